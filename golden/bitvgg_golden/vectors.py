@@ -1,0 +1,61 @@
+"""Test vectors: inputs with every layer's golden output, tied to one model by its hash."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import container
+from .errors import BitvggError
+from .model import Array, Model
+from .model_file import model_hash
+from .reference import check_images, trace
+
+
+@dataclass(frozen=True, eq=False)
+class Vectors:
+    """`images` is (n, height, width, channels); `outputs` has one array a layer, the scores last."""
+
+    model_hash: str
+    images: Array
+    outputs: Sequence[Array]
+
+    def __post_init__(self) -> None:
+        if not len(self.images):
+            raise BitvggError("vectors need at least one image")
+        if any(len(output) != len(self.images) for output in self.outputs):
+            raise BitvggError("vectors need every layer's output for every image")
+
+    def check_made_for(self, model: Model) -> None:
+        if self.model_hash != model_hash(model):
+            raise BitvggError(
+                f"the vectors were made for another model ({self.model_hash[:12]}, not"
+                f" {model_hash(model)[:12]}); make new ones with `bitvgg vectors`"
+            )
+        if [array.shape[1:] for array in (self.images, *self.outputs)] != model.shapes:
+            raise BitvggError("the vectors do not have the shapes of the model's layers")
+
+
+def check_vector_count(model: Model, count: int) -> None:
+    """Refuse, before any work, more images than one vector file holds."""
+    bytes_per_image = sum(map(math.prod, model.shapes)) + 3 * len(model.class_names)
+    most = (container.MAX_FILE_BYTES - 2**20) // bytes_per_image
+    if count > most:
+        raise BitvggError(f"{count} images pass the 2 GiB limit of a vector file; this model allows {most}")
+
+
+def make_vectors(model: Model, images: Array) -> Vectors:
+    check_images(model, images)
+    check_vector_count(model, len(images))
+    return Vectors(model_hash(model), images, trace(model, images))
+
+
+def save_vectors(vectors: Vectors, path: str | Path) -> None:
+    header = {"model_hash": vectors.model_hash}
+    container.write(path, container.encode(container.VECTORS, header, [vectors.images, *vectors.outputs]))
+
+
+def load_vectors(path: str | Path) -> Vectors:
+    with container.read(path, container.VECTORS) as (header, arrays):
+        images, *outputs = arrays
+        return Vectors(str(header["model_hash"]), images, outputs)

@@ -1,0 +1,1 @@
+"""The Verilog sources, as package data."""

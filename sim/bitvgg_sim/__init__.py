@@ -1,0 +1,1 @@
+"""Simulation and synthesis of the RTL."""

@@ -1,0 +1,1 @@
+"""The `bitvgg` command. Each sub-command is a module with `add_arguments` and `run`."""

@@ -1,0 +1,1 @@
+"""The driver: one implementation for every hardware back end."""

@@ -1,0 +1,5 @@
+from bitvgg_golden import BitvggError
+
+
+class HardwareError(BitvggError):
+    """The design hung or met a bus error. That is a failed check, not bad input."""
