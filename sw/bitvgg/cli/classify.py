@@ -1,0 +1,32 @@
+"""`bitvgg classify`: one label for each image file."""
+
+import argparse
+
+import numpy as np
+from tqdm import tqdm
+
+from ..shipped import load_model
+from ..vision.images import read_image
+from ..vision.preprocess import prepare
+from .common import Outcome, add_backend_arguments, add_model_argument, backend_from, table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_argument(parser)
+    parser.add_argument("images", metavar="IMAGE", nargs="+", help="image files, each showing one object")
+    add_backend_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> Outcome:
+    model = load_model(args.model)
+    inputs = [
+        prepare([read_image(file)], model.input_shape, model.preprocessing)
+        for file in tqdm(args.images, "reading", unit="image", delay=2, leave=False)
+    ]
+    with backend_from(args, model) as backend:
+        scores = backend.predict(np.concatenate(inputs))
+    results = [
+        {"file": file, "label": model.class_names[row.argmax()], "scores": row.tolist()}
+        for file, row in zip(args.images, scores, strict=True)
+    ]
+    return Outcome(results, table(("file", "label"), [(row["file"], row["label"]) for row in results]))

@@ -1,0 +1,1 @@
+"""Photographs and cameras: reading, preprocessing, training sets, detection and the HTTP service."""

@@ -1,0 +1,80 @@
+"""Image files, read as a viewer shows them."""
+
+from __future__ import annotations
+
+import io
+import struct
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from bitvgg_golden import BitvggError
+from bitvgg_golden.files import atomic_write
+from bitvgg_golden.model import Array
+
+MAX_PIXELS = 128_000_000
+# Named one by one, because some of Pillow's other readers start programs.
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+IMAGE_SUFFIXES = frozenset(
+    (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".pbm")
+)
+
+
+def read_image(path: str | Path) -> Array:
+    """Upright RGB uint8 pixels (height, width, 3). Transparent parts lie on white."""
+    if not Path(path).is_file():
+        raise BitvggError(f"cannot read {path}: {'not a file' if Path(path).exists() else 'no such file'}")
+    return _decode(Path(path), str(path), MAX_PIXELS)
+
+
+def decode_image(data: bytes, name: str, max_pixels: int = MAX_PIXELS) -> Array:
+    """As `read_image`, for a file's contents. `name` stands for the file in errors."""
+    return _decode(io.BytesIO(data), name, max_pixels)
+
+
+def write_image(path: Path, pixels: Array) -> None:
+    """Save in the format that the suffix names."""
+    if path.suffix.lower() not in IMAGE_SUFFIXES:
+        raise BitvggError(f"cannot write {path}: give it an image suffix, such as .png or .jpg")
+    with atomic_write(path) as file:
+        Image.fromarray(pixels).save(file, Image.registered_extensions()[path.suffix.lower()], quality=90)
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """Every file below `folder`, sorted, without those that operating systems leave behind."""
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if not path.is_dir()
+        and path.name.lower() not in ("thumbs.db", "desktop.ini")
+        and not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
+    )
+
+
+def _decode(source: Path | io.BytesIO, name: str, max_pixels: int) -> Array:
+    try:
+        with Image.open(source, formats=_FORMATS) as image:
+            if image.width * image.height > max_pixels:
+                raise Image.DecompressionBombError
+            return _to_rgb(ImageOps.exif_transpose(image))
+    except Image.DecompressionBombError as error:
+        raise BitvggError(f"cannot read {name}: it has more than {max_pixels:,} pixels") from error
+    except UnidentifiedImageError as error:
+        raise BitvggError(f"cannot read {name}: not a {', '.join(_FORMATS[:-1])} or PPM image") from error
+    except (OSError, ValueError, SyntaxError, TypeError, EOFError, struct.error) as error:
+        raise BitvggError(f"cannot read {name}: {error}") from error
+
+
+def _to_rgb(image: Image.Image) -> Array:
+    if image.mode == "F":
+        raise ValueError("floating-point pixels have no fixed range; save it with 8 or 16 bits")
+    if image.mode.startswith("I"):
+        # Pillow's own conversion clips 16-bit grey at 255.
+        deep = np.asarray(image)
+        grey = (deep.clip(0, 65535) >> 8).astype(np.uint8)
+        grey[deep == image.info.get("transparency", -1)] = 255
+        image = Image.fromarray(grey)
+    elif "transparency" in image.info or image.mode in ("RGBA", "LA", "PA"):
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return np.array(image.convert("RGB"))
