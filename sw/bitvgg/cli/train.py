@@ -1,0 +1,72 @@
+"""`bitvgg train`: train a network and export it."""
+
+import argparse
+from pathlib import Path
+from typing import Any, get_args
+
+from ..shipped import load_model
+from ..training.recipe import DropoutKind, NormalizationKind, Recipe, load_recipe, preset_paths
+from .common import Outcome, positive_int, table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--data", type=Path, required=True, metavar="D", help="a data set's folder")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="the run's folder")
+    parser.add_argument(
+        "--net", metavar="NAME|FILE", help=f"a TOML recipe, or one of {', '.join(preset_paths())}"
+    )
+    parser.add_argument("--from", dest="start", metavar="MODEL", help="fine-tune this model")
+    parser.add_argument(
+        "--restart", action="store_true", help="replace the run in DIR instead of resuming it"
+    )
+    parser.add_argument(
+        "--test-limit", type=positive_int, metavar="N", help="test on the first N images only"
+    )
+    overrides = parser.add_argument_group("settings that override the recipe")
+    overrides.add_argument("--dropout", type=str.lower, choices=get_args(DropoutKind))
+    overrides.add_argument("--normalization", type=str.lower, choices=get_args(NormalizationKind))
+    overrides.add_argument("--bits", type=int, choices=(1, 2, 4, 8), help="of every activation")
+    overrides.add_argument("--epochs", type=positive_int, metavar="N")
+    overrides.add_argument("--limit", type=positive_int, metavar="N", help="use only N training images")
+    overrides.add_argument("--seed", type=int, metavar="N")
+
+
+def run(args: argparse.Namespace) -> Outcome:
+    recipe = (load_recipe(args.net) if args.net else Recipe()).changed(
+        network=_given(normalization=args.normalization, bits=args.bits),
+        dropout=_given(kind=args.dropout),
+        training=_given(epochs=args.epochs, limit=args.limit, seed=args.seed),
+    )
+    start = load_model(args.start) if args.start else None
+    # Imported late, because torch takes seconds to load and mistakes should not wait for it.
+    from ..training.run import MODEL_FILE, train
+
+    result = train(
+        recipe, args.data, args.output, start=start, restart=args.restart, test_limit=args.test_limit
+    )
+    exported, path = result.export, args.output / MODEL_FILE
+    data = {
+        "model": exported and str(path),
+        "validation_accuracy": result.validation_accuracy,
+        "test_images": result.test_images,
+        "torch_accuracy": result.torch_accuracy,
+        "golden_accuracy": result.golden_accuracy,
+        "disagreements": result.disagreements,
+        "differing_codes": exported and exported.differing,
+    }
+    if exported is None:
+        accuracy = f"PyTorch: {result.torch_accuracy:.2f}% of {result.test_images:,} test images."
+        return Outcome(data, f"Float weights do not run on the engine, so no model was exported.\n{accuracy}")
+    row = [result.test_images, f"{result.torch_accuracy:.2f}%", f"{result.golden_accuracy:.2f}%"]
+    return Outcome(
+        data,
+        f"Wrote {path}. Its integer maps differ from float64 at {exported.differing:,}"
+        f" of {exported.reachable:,} reachable accumulator values.\n"
+        + table(
+            ["test images", "PyTorch", "golden", "classified differently"], [[*row, result.disagreements]]
+        ),
+    )
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}

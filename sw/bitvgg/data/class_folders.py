@@ -1,0 +1,99 @@
+"""Pictures sorted into one folder a class, with or without train/ and test/ above them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from tqdm import tqdm
+
+from bitvgg_golden import BitvggError
+
+from ..vision.images import IMAGE_SUFFIXES, read_image, visible_files
+from .files import visible_entries
+from .split import Split
+
+_SPLIT_FOLDERS = {
+    "train": ("train", "training"),
+    "validation": ("validation", "valid", "val"),
+    "test": ("test", "testing"),
+}
+# Without a test folder, this share at the end of each class is the test split.
+TEST_SHARE = 0.2
+# Pictures keep their size if they all share one that the engine takes.
+MAX_KEPT_SIDE = 256
+FALLBACK_SIZE = (64, 64)
+MAX_SPLIT_BYTES = 8 * 2**30
+
+_Listing = dict[str, list[Path]]
+
+
+def read(folder: Path, split: str, size: tuple[int, int] | None) -> Split:
+    """Read `split` at `size` (height, width)."""
+    listings = _list_splits(folder)
+    class_names = tuple(sorted({name for listing in listings.values() for name in listing}))
+    if len(class_names) < 2 and split == "train":
+        raise BitvggError(f"{folder} has pictures of only one class, {class_names[0]}")
+    if not any(listings.get(split, {}).values()):
+        raise BitvggError(f"{folder} has no pictures for the {split} split")
+    pictures = _read_pictures(listings[split], class_names, size)
+    if split == "train" and listings.get("validation"):
+        height, width = pictures.images.shape[1:3]
+        return replace(
+            pictures, validation=_read_pictures(listings["validation"], class_names, (height, width))
+        )
+    return pictures
+
+
+def _list_splits(folder: Path) -> dict[str, _Listing]:
+    listings = {
+        split: _list_classes(entry)
+        for split, spellings in _SPLIT_FOLDERS.items()
+        for entry in visible_entries(folder)
+        if entry.is_dir() and entry.name.lower() in spellings
+    }
+    # A folder named train that holds pictures directly is a class, as in a set of vehicles.
+    listings = {split: listing for split, listing in listings.items() if listing}
+    if not listings:
+        listings["train"] = _list_classes(folder)
+    if not any(listings.values()):
+        raise BitvggError(
+            f"{folder} is not a data set: it has no files of CIFAR-10, MNIST or SVHN,"
+            " and no folders of pictures by class"
+        )
+    if "test" not in listings and "train" in listings:
+        listings["test"] = {}
+        for name, paths in listings["train"].items():
+            kept = max(1, len(paths) - max(1, int(TEST_SHARE * len(paths))))
+            listings["train"][name], listings["test"][name] = paths[:kept], paths[kept:]
+    return listings
+
+
+def _list_classes(folder: Path) -> _Listing:
+    listing = {
+        entry.name: [path for path in visible_files(entry) if path.suffix.lower() in IMAGE_SUFFIXES]
+        for entry in visible_entries(folder)
+        if entry.is_dir()
+    }
+    return {name: paths for name, paths in listing.items() if paths}
+
+
+def _read_pictures(listing: _Listing, class_names: tuple[str, ...], size: tuple[int, int] | None) -> Split:
+    paths = [path for members in listing.values() for path in members]
+    labels = np.repeat(
+        [class_names.index(name) for name in listing], [len(some) for some in listing.values()]
+    )
+    height, width = size or read_image(paths[0]).shape[:2]
+    if size is None and max(height, width) > MAX_KEPT_SIDE:
+        return _read_pictures(listing, class_names, FALLBACK_SIZE)
+    if len(paths) * height * width * 3 > MAX_SPLIT_BYTES:
+        raise BitvggError(f"{len(paths):,} pictures of {width}×{height} pass the limit of 8 GiB for a split")
+    images = np.empty((len(paths), height, width, 3), np.uint8)
+    for index, path in enumerate(tqdm(paths, "reading", unit="picture", delay=2, leave=False)):
+        pixels = read_image(path)
+        if size is None and pixels.shape != images.shape[1:]:
+            return _read_pictures(listing, class_names, FALLBACK_SIZE)
+        images[index] = Image.fromarray(pixels).resize((width, height), Image.Resampling.BILINEAR)
+    return Split(images, labels.astype(np.int64), class_names)

@@ -1,0 +1,1 @@
+"""Training of binarized VGG networks in PyTorch, and their export to integers."""

@@ -1,0 +1,47 @@
+"""Muon (Jordan et al., 2024): Nesterov momentum whose steps are nearly orthogonal matrices.
+
+`torch.optim.Muon` takes no convolution kernels, rescales steps by shape, and always computes in
+bfloat16, which is ten times slower on a processor that lacks it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+
+MOMENTUM = 0.9
+NEWTON_SCHULZ_STEPS = 3
+NEWTON_SCHULZ_COEFFICIENTS = (3.4445, -4.7750, 2.0315)
+
+
+def orthogonalize(matrix: Tensor) -> Tensor:
+    """Push the singular values of `matrix` towards 1, keeping its singular vectors."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return orthogonalize(matrix.T).T
+    linear, cubic, quintic = NEWTON_SCHULZ_COEFFICIENTS
+    matrix = matrix / (torch.linalg.vector_norm(matrix) + 1e-20)
+    for _ in range(NEWTON_SCHULZ_STEPS):
+        gram = matrix @ matrix.T
+        polynomial = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
+        matrix = torch.addmm(matrix, polynomial, matrix, beta=linear)
+    return matrix
+
+
+class Muon(torch.optim.Optimizer):
+    def __init__(self, weights: Iterable[Tensor], rate: float, decay: float, precision: torch.dtype) -> None:
+        super().__init__(weights, {"lr": rate, "weight_decay": decay})
+        self.precision = precision
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            for weight in group["params"]:
+                if not self.state[weight]:
+                    self.state[weight]["velocity"] = torch.zeros_like(weight)
+                velocity = self.state[weight]["velocity"].mul_(MOMENTUM).add_(weight.grad)
+                direction = weight.grad.add(velocity, alpha=MOMENTUM).flatten(1)
+                update = orthogonalize(direction.to(self.precision)).reshape(weight.shape)
+                weight.mul_(1 - group["lr"] * group["weight_decay"])
+                weight.sub_(update, alpha=group["lr"])
