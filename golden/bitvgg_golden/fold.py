@@ -31,10 +31,10 @@ class Fit:
     reachable: int
 
 
-def fit_requantizer(reference: CodeMap, reach: Reach, bits: int) -> Fit:
+def fit_requantizer(reference: CodeMap, reach: Reach, bits: int, top_code: int | None = None) -> Fit:
     """The integer map closest to `reference` over `reach`. At 1 and 2 bits it is equal, or this raises."""
     low, high = _checked(reach)
-    direction, wanted = find_steps(reference, reach, bits)
+    direction, wanted = find_steps(reference, reach, bits, top_code)
     first, last = _ascending(direction, reach)
     candidates = [_widest_margin(wanted, first, last, shift) for shift in SHIFTS]
     multipliers, addends, margins = (np.stack(part) for part in zip(*candidates, strict=True))
@@ -43,8 +43,8 @@ def fit_requantizer(reference: CodeMap, reach: Reach, bits: int) -> Fit:
         multipliers[best, channels] * direction, addends[best, channels], np.array(SHIFTS, np.int64)[best]
     )
 
-    integer = integer_map(requantizer, bits)
-    _, found = find_steps(integer, reach, bits)
+    integer = integer_map(requantizer, bits, top_code)
+    _, found = find_steps(integer, reach, bits, top_code)
     edges = np.sort(np.column_stack([first, wanted, found, last + 1]), axis=1)
     probes = np.minimum(edges[:, :-1], last[:, None]) * direction[:, None]
     differing = (np.diff(edges) * (reference(probes) != integer(probes))).sum(axis=1)
@@ -69,15 +69,17 @@ def fit_scores(slope: Array, intercept: Array, reach: Reach) -> tuple[Requantize
     return Requantizer(multiplier, addend, np.full(len(slope), shift, np.int64)), float(scale)
 
 
-def integer_map(requantizer: Requantizer, bits: int) -> CodeMap:
+def integer_map(requantizer: Requantizer, bits: int, top_code: int | None = None) -> CodeMap:
     def codes(accumulators: Array) -> Array:
         values = accumulators * requantizer.multiplier[:, None] + requantizer.addend[:, None]
-        return (values >> requantizer.shift[:, None]).clip(0, 2**bits - 1)
+        return (values >> requantizer.shift[:, None]).clip(0, top_code or 2**bits - 1)
 
     return codes
 
 
-def find_steps(code_map: CodeMap, reach: Reach, bits: int) -> tuple[Array, Array]:
+def find_steps(
+    code_map: CodeMap, reach: Reach, bits: int, top_code: int | None = None
+) -> tuple[Array, Array]:
     """Each channel's direction (±1), and for each code from 1 the least `direction * accumulator` to reach it.
 
     A code that is never reached gets one more than the greatest reachable value.
@@ -87,7 +89,7 @@ def find_steps(code_map: CodeMap, reach: Reach, bits: int) -> tuple[Array, Array
         raise BitvggError("the normalisation is not finite")
     direction = np.where(ends[:, 1] < ends[:, 0], -1, 1).astype(np.int64)
     first, last = _ascending(direction, reach)
-    codes = np.arange(1, 2**bits)
+    codes = np.arange(1, (top_code or 2**bits - 1) + 1)
     low, high = (np.repeat(end[:, None], len(codes), axis=1) for end in (first, last + 1))
     while (low < high).any():
         middle = (low + high) >> 1

@@ -34,7 +34,8 @@ class Requantizer:
 class Conv:
     """Stride-1 correlation with ±1 `weights` of shape (out, k, k, in), then requantisation to `bits`.
 
-    The input gets a border `padding` wide that holds `pad_code`.
+    The input gets a border `padding` wide that holds `pad_code`. Results are clamped to `top_code`,
+    which is by default the greatest code of `bits` bits.
     """
 
     kind: ClassVar[str] = "conv"
@@ -43,6 +44,7 @@ class Conv:
     bits: int
     padding: int = 0
     pad_code: int = 0
+    top_code: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +66,7 @@ class Dense:
     weights: Array
     requantizer: Requantizer
     bits: int
+    top_code: int | None = None
 
 
 Layer = Conv | Pool | Dense
@@ -208,6 +211,12 @@ def _check_arithmetic(name: str, layer: Conv | Dense, input_bits: int, last: boo
     allowed = (SCORE_BITS,) if last else ACTIVATION_BITS
     _require(
         _is_integer(layer.bits) and layer.bits in allowed, name, f"{layer.bits} bits; use one of {allowed}"
+    )
+    top = layer.top_code
+    _require(
+        top is None or (not last and _is_integer(top) and 0 < top < 2**layer.bits),
+        name,
+        f"top code {top} is not a positive {layer.bits}-bit code",
     )
     _require((np.abs(layer.weights) == 1).all(), name, "every weight must be +1 or -1")
     terms = (layer.requantizer.multiplier, layer.requantizer.addend, layer.requantizer.shift)

@@ -41,6 +41,8 @@ def _encode(model: Model) -> list[bytes]:
             arrays.append(layer.minimum.astype(np.uint8))
         else:
             entry.update(shape=layer.weights.shape, bits=int(layer.bits))
+            if layer.top_code not in (None, 2**layer.bits - 1):
+                entry.update(top_code=int(layer.top_code or 0))
             terms = layer.requantizer
             arrays.append(np.packbits(layer.weights.ravel() > 0, bitorder="little"))
             arrays.append(np.stack([terms.multiplier, terms.addend, terms.shift]).astype(np.int64))
@@ -65,7 +67,9 @@ def _decode_layer(entry: dict[str, Any], arrays: Iterator[Array]) -> Layer:
     weights = (2 * positive.astype(np.int8) - 1).reshape(entry["shape"])
     requantizer = Requantizer(*next(arrays))
     if entry["kind"] == Conv.kind:
-        return Conv(weights, requantizer, entry["bits"], entry["padding"], entry["pad_code"])
+        return Conv(
+            weights, requantizer, entry["bits"], entry["padding"], entry["pad_code"], entry.get("top_code")
+        )
     if entry["kind"] == Dense.kind:
-        return Dense(weights, requantizer, entry["bits"])
+        return Dense(weights, requantizer, entry["bits"], entry.get("top_code"))
     raise ValueError(f"unknown layer kind {entry['kind']}")

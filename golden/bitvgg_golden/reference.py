@@ -77,7 +77,7 @@ def requantize(layer: Conv | Dense, accumulators: Array) -> Array:
     values >>= layer.requantizer.shift
     if layer.bits == SCORE_BITS:
         return values.astype(np.int32)
-    return values.clip(0, 2**layer.bits - 1, out=values).astype(np.uint8)
+    return values.clip(0, layer.top_code or 2**layer.bits - 1, out=values).astype(np.uint8)
 
 
 def pool(layer: Pool, codes: Array) -> Array:

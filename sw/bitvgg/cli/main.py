@@ -36,7 +36,7 @@ MODULES_BY_EXTRA = {
     "sim": ("cocotb", "cocotb_test", "cocotb_tools", "cocotbext", "filelock", "platformdirs", "rattler"),
     "pynq-sim": ("pynq",),
     "hls": ("xls",),
-    "train": ("torch", "matplotlib", "scipy", "tomli"),
+    "train": ("torch", "matplotlib", "scipy", "tomli", "pydantic"),
     "qonnx": ("qonnx", "onnx", "onnxruntime", "google"),
     "vision": ("cv2", "aiohttp"),
 }
