@@ -1,4 +1,4 @@
-"""Compiles a model to a program for one configuration of the engine."""
+"""Compiles a model to programs for one configuration of the engine."""
 
 from .limits import LayerShape, check_architecture, check_model
 

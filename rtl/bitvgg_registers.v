@@ -1,0 +1,93 @@
+// The register file. Settings ignore writes while a run is busy, so its bounds cannot move under it.
+`default_nettype none
+`include "bitvgg_defs.vh"
+
+module bitvgg_registers #(
+    parameter CLOCK_KHZ = 100000
+) (
+    input  wire        clk,
+    input  wire        rst,
+    input  wire        write,
+    input  wire [11:0] write_address,
+    input  wire [31:0] write_data,
+    input  wire [ 3:0] write_strobes,
+    input  wire [11:0] read_address,
+    output reg  [31:0] read_data,
+    output reg         start,
+    output reg         abort,
+    input  wire [ 7:0] status,
+    input  wire [ 7:0] layer,
+    input  wire [47:0] cycles,
+    input  wire [31:0] profile_entry,      // for the layer in `read_address`
+    output reg  [31:7] program_address,
+    output reg  [31:0] program_length,
+    output reg  [31:0] images,
+    output reg  [31:7] constants_address,
+    output reg  [31:7] input_address,
+    output reg  [31:7] input_stride,
+    output reg  [31:7] output_address,
+    output reg  [31:7] output_stride,
+    output reg  [31:7] scratch_address,
+    output reg  [31:7] scratch_size,
+    output reg  [31:0] watchdog
+);
+  localparam [11:0] PROFILE = `REGISTER_PROFILE;
+
+  // Registers are written whole. A narrower write is ignored, not half done.
+  wire whole = write && &write_strobes;
+  wire control = whole && write_address == `REGISTER_CONTROL;
+
+  always @(posedge clk) begin
+    start <= !rst && control && write_data[`CONTROL_START];
+    abort <= !rst && control && write_data[`CONTROL_ABORT];
+
+    if (rst) begin
+      {program_address, program_length, images, constants_address, input_address, input_stride} <= 0;
+      {output_address, output_stride, scratch_address, scratch_size, watchdog} <= 0;
+    end else if (whole && !status[`STATUS_BUSY]) begin
+      case (write_address)
+        `REGISTER_PROGRAM_ADDRESS:   program_address <= write_data[31:7];
+        `REGISTER_PROGRAM_LENGTH:    program_length <= write_data;
+        `REGISTER_IMAGES:            images <= write_data;
+        `REGISTER_CONSTANTS_ADDRESS: constants_address <= write_data[31:7];
+        `REGISTER_INPUT_ADDRESS:     input_address <= write_data[31:7];
+        `REGISTER_INPUT_STRIDE:      input_stride <= write_data[31:7];
+        `REGISTER_OUTPUT_ADDRESS:    output_address <= write_data[31:7];
+        `REGISTER_OUTPUT_STRIDE:     output_stride <= write_data[31:7];
+        `REGISTER_SCRATCH_ADDRESS:   scratch_address <= write_data[31:7];
+        `REGISTER_SCRATCH_SIZE:      scratch_size <= write_data[31:7];
+        `REGISTER_WATCHDOG:          watchdog <= write_data;
+        default:                     ;
+      endcase
+    end
+  end
+
+  always @* begin
+    case (read_address)
+      `REGISTER_IDENTITY:          read_data = `IDENTITY;
+      `REGISTER_VERSION:           read_data = `ENGINE_VERSION;
+      `REGISTER_LANES:             read_data = `LANES;
+      `REGISTER_MAP_DEPTH:         read_data = `MAP_DEPTH;
+      `REGISTER_WEIGHT_DEPTH:      read_data = `WEIGHT_DEPTH;
+      `REGISTER_CLOCK_KHZ:         read_data = CLOCK_KHZ;
+      `REGISTER_STATUS:            read_data = {24'd0, status};
+      `REGISTER_LAYER:             read_data = {24'd0, layer};
+      `REGISTER_CYCLES_LOW:        read_data = cycles[31:0];
+      `REGISTER_CYCLES_HIGH:       read_data = {16'd0, cycles[47:32]};
+      `REGISTER_PROGRAM_ADDRESS:   read_data = {program_address, 7'd0};
+      `REGISTER_PROGRAM_LENGTH:    read_data = program_length;
+      `REGISTER_IMAGES:            read_data = images;
+      `REGISTER_CONSTANTS_ADDRESS: read_data = {constants_address, 7'd0};
+      `REGISTER_INPUT_ADDRESS:     read_data = {input_address, 7'd0};
+      `REGISTER_INPUT_STRIDE:      read_data = {input_stride, 7'd0};
+      `REGISTER_OUTPUT_ADDRESS:    read_data = {output_address, 7'd0};
+      `REGISTER_OUTPUT_STRIDE:     read_data = {output_stride, 7'd0};
+      `REGISTER_SCRATCH_ADDRESS:   read_data = {scratch_address, 7'd0};
+      `REGISTER_SCRATCH_SIZE:      read_data = {scratch_size, 7'd0};
+      `REGISTER_WATCHDOG:          read_data = watchdog;
+      default:                     read_data = read_address[11:10] == PROFILE[11:10] ? profile_entry : 0;
+    endcase
+  end
+endmodule
+
+`default_nettype wire

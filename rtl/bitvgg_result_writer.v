@@ -1,0 +1,116 @@
+// Takes a COMPUTE instruction's results, word by word, to the map banks and to DDR. A burst that would
+// leave its region is never requested: it raises `out_of_bounds` instead.
+`default_nettype none
+`include "bitvgg_defs.vh"
+
+module bitvgg_result_writer (
+    input  wire                         clk,
+    input  wire                         rst,
+    input  wire                         start,
+    input  wire [`INSTRUCTION_BITS-1:0] instruction,        // steady while busy
+    input  wire [                 31:7] base,               // of the instruction's region
+    input  wire [                 31:7] size,
+    output wire                         busy,
+    output wire                         out_of_bounds,
+    input  wire                         result_valid,       // only against a credit
+    input  wire [     4*`WORD_BITS-1:0] result,
+    output reg                          result_taken,       // returns a credit
+    output reg  [            `TAPS-1:0] map_banks,
+    output reg  [`MAP_ADDRESS_BITS-1:0] map_address,
+    output reg  [       `WORD_BITS-1:0] word,
+    output reg                          word_valid,         // to DDR
+    input  wire                         word_ready,
+    output reg                          request_valid,
+    input  wire                         request_ready,
+    output reg  [                 31:3] request_address,
+    output reg  [                  3:0] request_last_beat
+);
+  wire waiting, block_end, unused_room, unused_row_end;
+  wire [4*`WORD_BITS-1:0] head;
+  wire [`TAPS-1:0] banks;
+  wire [`MAP_ADDRESS_BITS-1:0] address;
+  wire [1:0] word_index;
+  wire [13:0] unused_column;
+
+  wire free = !word_valid || word_ready;
+  wire take = waiting && free;
+  wire last_word = word_index == instruction[`INSTRUCTION_LAST_WORD];
+
+  bitvgg_fifo #(
+      .WIDTH(4 * `WORD_BITS),
+      .DEPTH(`RESULT_CREDITS)
+  ) results (
+      .clk      (clk),
+      .rst      (rst),
+      .in_valid (result_valid),
+      .in_ready (unused_room),
+      .in_data  (result),
+      .out_valid(waiting),
+      .out_ready(free && last_word),
+      .out_data (head)
+  );
+
+  bitvgg_map_cursor cursor (
+      .clk        (clk),
+      .start      (start),
+      .instruction(instruction),
+      .advance    (take),
+      .banks      (banks),
+      .address    (address),
+      .word       (word_index),
+      .column     (unused_column),
+      .row_end    (unused_row_end),
+      .block_end  (block_end)
+  );
+
+  wire planning, burst_valid;
+  wire [`OFFSET_BITS:0] offset;
+  wire [3:0] last_beat;
+  wire [31:7] block = {2'd0, offset[`OFFSET_BITS:4]};
+  wire inside_region = block < size;
+
+  bitvgg_bursts bursts (
+      .clk        (clk),
+      .rst        (rst),
+      .start      (start && instruction[`INSTRUCTION_TO_DDR]),
+      .instruction(instruction),
+      .busy       (planning),
+      .valid      (burst_valid),
+      .ready      (!request_valid && inside_region),
+      .offset     (offset),
+      .last_beat  (last_beat)
+  );
+
+  reg active;
+
+  always @(posedge clk) begin
+    if (take) begin
+      word <= head[word_index*`WORD_BITS+:`WORD_BITS];
+      map_address <= address;
+    end
+    if (!request_valid) begin
+      request_address <= {base + block, offset[3:0]};
+      request_last_beat <= last_beat;
+    end
+
+    if (rst) begin
+      active <= 1'b0;
+      result_taken <= 1'b0;
+      map_banks <= 0;
+      word_valid <= 1'b0;
+      request_valid <= 1'b0;
+    end else begin
+      active <= start || (active && !(take && block_end));
+      result_taken <= take && last_word;
+      map_banks <= take && instruction[`INSTRUCTION_TO_MAP] ? banks : 0;
+      if (free) word_valid <= waiting && instruction[`INSTRUCTION_TO_DDR];
+      request_valid <= request_valid ? !request_ready : burst_valid && inside_region;
+    end
+  end
+
+  // The last word for the banks lands before any later instruction can reach them.
+  assign busy = start || active || planning || request_valid;
+  assign out_of_bounds = burst_valid && !inside_region;
+endmodule
+
+`default_nettype wire

@@ -1,0 +1,68 @@
+"""Verilator builds, cached by the content of everything that goes into them."""
+
+import hashlib
+import os
+import shutil
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from filelock import FileLock
+
+from . import tools
+from .design import Design
+
+# Registers and RAMs start random, so that nothing can depend on a zero it was never given.
+VERILATOR_FLAGS = ("-O3", "--x-initial", "unique", "--x-assign", "unique", "--output-split", "40000")
+
+
+def cached_build(
+    name: str, files: Sequence[Path], settings: Sequence[str], make: Callable[[Path], None]
+) -> Path:
+    """The folder that `make` filled for these files and settings. Concurrent callers wait for one build."""
+    digest = hashlib.sha256(repr(list(settings)).encode())
+    for path in files:
+        digest.update(path.name.encode() + hashlib.sha256(path.read_bytes()).digest())
+    folder = tools.cache_folder() / "builds" / f"{name}-{digest.hexdigest()[:16]}"
+    complete = folder / ".complete"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{folder}.lock"):
+        if not complete.exists():
+            print(f"Building {name}; later runs reuse it", file=sys.stderr)
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            make(folder)
+            complete.touch()
+    return folder
+
+
+def verilate(name: str, design: Design, top: str, flags: Sequence[str], files: Sequence[Path]) -> Path:
+    """Build the design with further Verilog, C++ and control `files`. Returns the executable, named `top`."""
+    verilator = tools.require(tools.VERILATOR)
+    flags = [*VERILATOR_FLAGS, "--cc", "--exe", "--top-module", top, "--prefix", "Vtop", "-o", top, *flags]
+    inputs = sorted([design.waivers, *files, *design.sources], key=lambda path: path.suffix != ".vlt")
+
+    def make(folder: Path) -> None:
+        # make cannot take paths with spaces, so it sees only copies inside its own folder.
+        for path in [design.header, *inputs]:
+            copy = folder / _local_name(path)
+            copy.parent.mkdir(exist_ok=True)
+            shutil.copyfile(path, copy)
+        log, names = folder / "build.log", [_local_name(path) for path in inputs if path.suffix != ".h"]
+        tools.run(verilator, [verilator.path, *flags, "-Mdir", ".", "-I./generated", *names], log, folder)
+        jobs = f"-j{os.cpu_count() or 1}"
+        tools.run(
+            verilator,
+            ["make", "-f", "Vtop.mk", jobs, "OPT_FAST=-O1", "OPT_GLOBAL=-O1", "CURDIR=."],
+            log,
+            folder,
+        )
+        for intermediate in (*folder.glob("*.[oa]"), *folder.glob("*.gch"), *folder.glob("Vtop*.cpp")):
+            intermediate.unlink()
+
+    label = f"{name}-{design.config.name}"
+    return cached_build(label, [design.header, *inputs], [verilator.version, *flags], make) / top
+
+
+def _local_name(path: Path) -> str:
+    return f"./generated/{path.name}" if path.parent.parent.name == "generated" else f"./{path.name}"

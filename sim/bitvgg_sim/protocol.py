@@ -1,0 +1,33 @@
+"""How the driver talks to a simulator process: requests and replies on two pipes, and DDR in a shared file.
+
+A request is an `Operation` and two arguments, and each gets one reply. All are little-endian 32-bit words.
+"""
+
+import struct
+from enum import IntEnum, IntFlag
+
+REQUEST = struct.Struct("<III")
+REPLY = struct.Struct("<I")
+
+# Not zero, so that a lost upper address bit shows.
+DDR_BASE = 0x1000_0000
+DDR_BYTES = 0x3000_0000
+
+
+class Operation(IntEnum):
+    READ = 0  # offset; replies with the value
+    WRITE = 1  # offset, value
+    WAIT = 2  # cycles
+    SET_STALLS = 3  # the percentage of cycles on which each channel pauses
+    SET_FAULTS = 4  # Fault bits
+    RESET = 5  # pulses aresetn
+
+
+class Fault(IntFlag):
+    """Ways for the simulated DDR to misbehave."""
+
+    NONE = 0
+    STALL_READS = 1
+    STALL_WRITES = 2
+    REFUSE_READS = 4
+    REFUSE_WRITES = 8
