@@ -4,6 +4,8 @@ import argparse
 from pathlib import Path
 from typing import Any, get_args
 
+from bitvgg_golden import BitvggError
+
 from ..shipped import load_model
 from ..training.recipe import DropoutKind, NormalizationKind, Recipe, load_recipe, preset_paths
 from .common import Outcome, positive_int, table
@@ -32,6 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
+    if args.start and args.bits:
+        raise BitvggError("--bits cannot change the model given with --from")
     recipe = (load_recipe(args.net) if args.net else Recipe()).changed(
         network=_given(normalization=args.normalization, bits=args.bits),
         dropout=_given(kind=args.dropout),

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bitvgg_golden import BitvggError, Model
-from bitvgg_golden.model import Shape
+from bitvgg_golden.model import Array, Shape
 
 from ..vision.preprocess import prepare
 from . import cifar10, class_folders, mnist, svhn
@@ -43,10 +43,20 @@ def load_for_model(model: Model, folder: str | Path, split: str = "test", limit:
     """The first `limit` images of a split as `model` takes them, labelled by its class numbers."""
     size = picture_size(model.input_shape, model.preprocessing)
     loaded = load_split(folder, split, size).select(slice(limit))
-    if set(loaded.class_names) <= set(model.class_names):
-        numbers = np.array([list(model.class_names).index(name) for name in loaded.class_names], np.int64)
-        loaded = replace(loaded, labels=numbers[loaded.labels], class_names=tuple(model.class_names))
-    return fit_split(loaded, model.input_shape, model.preprocessing)
+    labels = _class_numbers(model, loaded, folder)[loaded.labels]
+    relabelled = replace(loaded, labels=labels, class_names=tuple(model.class_names), validation=None)
+    return fit_split(relabelled, model.input_shape, model.preprocessing)
+
+
+def _class_numbers(model: Model, split: Split, folder: str | Path) -> Array:
+    """The model's number for each class of `split`: by name, or by position if no name matches."""
+    known, names = ([name.casefold() for name in owner.class_names] for owner in (model, split))
+    unknown = [name for name in names if name not in known]
+    if names == known or (unknown == names and len(names) == len(known)):
+        return np.arange(len(names), dtype=np.int64)
+    if unknown:
+        raise BitvggError(f"{folder} has the class {unknown[0]!r}, which the model lacks")
+    return np.array([known.index(name) for name in names], np.int64)
 
 
 def picture_size(input_shape: Shape, preprocessing: Mapping[str, Any]) -> tuple[int, int]:

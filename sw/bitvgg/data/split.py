@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -41,6 +42,12 @@ class Split:
     def accuracy(self, classes: NDArray[Any]) -> float:
         """The percentage of images whose label is the one in `classes`."""
         return 100 * int((classes == self.labels).sum()) / len(self)
+
+    def digest(self) -> str:
+        """The SHA-256 of the pixels and labels."""
+        digest = hashlib.sha256(np.ascontiguousarray(self.images).data)
+        digest.update(self.labels.tobytes())
+        return digest.hexdigest()
 
     def subset(self, count: int) -> Split:
         """At most `count` images: the first of each class, in the classes' proportions."""

@@ -128,9 +128,9 @@ class MedianDropout(_ThresholdDropout):
     def threshold(self, values: Tensor) -> Tensor:
         """The lower median of each sample."""
         values = _widened(values)
-        axes = _node_axes(values)
-        median = values.flatten(axes[0]).quantile(0.5, dim=-1, interpolation="lower")
-        return median.reshape(median.shape + (1,) * len(axes))
+        if values.dim() < 2:
+            return values.median()
+        return values.flatten(1).median(1).values.reshape(-1, *[1] * (values.dim() - 1))
 
 
 class StandardDropout(nn.Module):

@@ -24,9 +24,8 @@ def save_checkpoint(path: Path, identity: dict[str, Any], state: dict[str, Any])
         file.write(contents.getbuffer())
 
 
-def load_checkpoint(path: Path, identity: dict[str, Any]) -> dict[str, Any]:
-    """The state in `path`, provided that it was saved with the same `identity`."""
-    advice = "choose another folder, or pass --restart to replace it"
+def load_checkpoint(path: Path, identity: dict[str, Any], advice: str) -> dict[str, Any]:
+    """The state in `path`, provided that it was saved with the same `identity`. Errors end in `advice`."""
     unreadable = (zipfile.BadZipFile, zlib.error, pickle.UnpicklingError, RuntimeError, EOFError, ValueError)
     try:
         # torch.load does not check the archive's sums.

@@ -80,7 +80,9 @@ def _copy_line(source: Conv | Dense, layer: Layer, zero_code: int, unit: float) 
     level = (code_mean * integers.multiplier + integers.addend) * step
     scale = integers.multiplier * step * np.sqrt(variance + VARIANCE_FLOOR) / normalizer.gain
     if layer.quantizer is not None:
-        # Flatten such a channel about its first step, which stays where it is.
+        # A constant channel sits on the very edge of its code, where rounding could push it off.
+        level = np.where(scale == 0, np.floor(level) + 0.5, level)
+        # Flatten a steep channel about its first step, which stays where it is.
         steepness = np.where(np.abs(scale) > MAX_CREDIBLE_SCALE, np.abs(scale), 1)
         scale, level = scale / steepness, 1 + (level - 1) / steepness
     normalizer.scale.copy_(torch.from_numpy(scale))

@@ -25,15 +25,17 @@ class Inputs:
     test: Split
 
 
-def load_inputs(recipe: Recipe, folder: Path, start: Model | None = None) -> Inputs:
+def load_inputs(
+    recipe: Recipe, folder: Path, start: Model | None = None, test_limit: int | None = None
+) -> Inputs:
     """Read the splits, refusing first a network that the engine cannot run. `start` fixes their shape."""
     size = picture_size(start.input_shape, start.preprocessing) if start else recipe.network.input_size
     train = load_split(folder, "train", size)
     if recipe.training.limit:
         train = train.subset(recipe.training.limit)
     shape, steps = (start.input_shape, start.preprocessing) if start else _input_form(recipe.network, train)
-    check_architecture(shape, layer_shapes(recipe.network, len(train.class_names)))
-    test = load_split(folder, "test", picture_size(shape, steps))
+    _check_network(recipe.network, shape, len(train.class_names))
+    test = load_split(folder, "test", picture_size(shape, steps)).select(slice(test_limit))
     train, test = fit_split(train, shape, steps), fit_split(test, shape, steps)
     validation = train.validation
     if validation is None:
@@ -43,7 +45,14 @@ def load_inputs(recipe: Recipe, folder: Path, start: Model | None = None) -> Inp
     return Inputs(train, validation if len(validation) else None, test)
 
 
-def layer_shapes(network: Network, classes: int) -> list[LayerShape]:
+def _check_network(network: Network, shape: Shape, classes: int) -> None:
+    if network.weights == "binary":
+        check_architecture(shape, _layer_shapes(network, classes))
+    elif min(shape[:2]) < 2 ** len(network.groups):  # Float networks never meet the engine's other limits.
+        raise BitvggError(f"pictures of {shape[1]}×{shape[0]} are too small for {len(network.groups)} pools")
+
+
+def _layer_shapes(network: Network, classes: int) -> list[LayerShape]:
     bits = iter(network.bits_by_layer)
     shapes = []
     for group in network.groups:

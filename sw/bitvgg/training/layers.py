@@ -60,11 +60,14 @@ class Quantizer:
     def offset(self) -> float:
         return 1.0 if self.bits == 1 else self.top_code / 6 + 0.5
 
+    @property
+    def gradient_range(self) -> tuple[float, float]:
+        """The levels that pass a gradient: up to a quarter of a step beyond the middle of each end code."""
+        return 0.25, self.top_code + 0.75
+
     def __call__(self, levels: Tensor) -> Tensor:
         """Codes for `levels`, which already include the gain and the offset."""
-        # The gradient passes a quarter of a step beyond the middle of each end code.
-        clamped = nn.functional.hardtanh(levels, 0.25, self.top_code + 0.75)
-        return _Floor.apply(clamped)
+        return _Floor.apply(nn.functional.hardtanh(levels, *self.gradient_range))
 
 
 class Normalizer(nn.Module):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,19 +51,18 @@ def train(
     """Train into the folder `output`, going on from the checkpoint there unless `restart`."""
     if start is not None:
         recipe = recipe_for(start, recipe)
-    inputs = load_inputs(recipe, data, start)
+    inputs = load_inputs(recipe, data, start, test_limit)
     trainer = Trainer(recipe, inputs.train, inputs.validation, start)
     identity, checkpoint = _identity(recipe, inputs, start), output / CHECKPOINT_FILE
     if checkpoint.exists() and not restart:
-        trainer.load_state_dict(load_checkpoint(checkpoint, identity))
+        advice = "choose another folder, or pass --restart to replace it"
+        trainer.load_state_dict(load_checkpoint(checkpoint, identity, advice))
     else:
         # An unwritable folder shows now, not after the first epoch.
         save_checkpoint(checkpoint, identity, trainer.state_dict())
 
     print(_plan(trainer, inputs.train), file=sys.stderr)
-    steps = trainer.steps_per_epoch
-    done, total = len(trainer.history) * steps, recipe.training.epochs * steps
-    with tqdm(desc="training", initial=done, total=total, unit="batch", mininterval=1) as progress:
+    with trainer.progress_bar() as progress:
         while not trainer.finished:
             epoch = trainer.run_epoch(progress.update)
             save_checkpoint(checkpoint, identity, trainer.state_dict())
@@ -75,7 +73,7 @@ def train(
                 "validation": epoch.validation_accuracy,
             }
             progress.set_postfix({name: value for name, value in shown.items() if value is not None})
-    return _finish(trainer, inputs.test.select(slice(test_limit)), output)
+    return _finish(trainer, inputs.test, output)
 
 
 def golden_classes(model: Model, images: Array) -> Array:
@@ -86,7 +84,6 @@ def golden_classes(model: Model, images: Array) -> Array:
 def _finish(trainer: Trainer, test: Split, output: Path) -> Result:
     validated = trainer.history[-1].validation_accuracy
     if trainer.recipe.network.weights == "float":
-        (output / MODEL_FILE).unlink(missing_ok=True)  # It would be a replaced run's.
         return Result(validated, len(test), trainer.accuracy(test))
     exported = export(trainer.network, test.class_names, test.preprocessing)
     save_model(exported.model, output / MODEL_FILE)
@@ -98,11 +95,9 @@ def _finish(trainer: Trainer, test: Split, output: Path) -> Result:
 
 
 def _identity(recipe: Recipe, inputs: Inputs, start: Model | None) -> dict[str, Any]:
-    digest = hashlib.sha256(np.ascontiguousarray(inputs.train.images).data)
-    digest.update(inputs.train.labels.tobytes())
     tables = recipe.model_dump(mode="json", exclude={"version"})
     settings = {f"{name}.{key}": value for name, table in tables.items() for key, value in table.items()}
-    return {**settings, "images": digest.hexdigest(), "starting model": start and model_hash(start)}
+    return {**settings, "images": inputs.train.digest(), "starting model": start and model_hash(start)}
 
 
 def _plan(trainer: Trainer, train: Split) -> str:

@@ -99,6 +99,13 @@ class Trainer:
     def finished(self) -> bool:
         return len(self.history) >= self.recipe.training.epochs
 
+    def progress_bar(self, leave: bool = True) -> tqdm[Any]:
+        """A bar over the whole run. Pass its `update` to `run_epoch`."""
+        done, total = (
+            self.steps_per_epoch * epochs for epochs in (len(self.history), self.recipe.training.epochs)
+        )
+        return tqdm(desc="training", initial=done, total=total, unit="batch", mininterval=1, leave=leave)
+
     def run_epoch(self, after_step: Callable[[], object] = lambda: None) -> Epoch:
         started = time.monotonic()
         settings, epoch = self.recipe.training, len(self.history)

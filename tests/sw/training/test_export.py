@@ -1,0 +1,102 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from bitvgg import BitvggError
+from bitvgg.training.export import export
+from bitvgg.training.fine_tune import recipe_for, start_from
+from bitvgg.training.network import VGG, centred
+from bitvgg.training.recipe import Recipe
+from bitvgg.training.trainer import Trainer
+from bitvgg_golden import Conv, Pool, predict, trace
+from bitvgg_golden.fold import integer_map
+from bitvgg_golden.model import accumulator_reach
+from support.data_sets import patterns
+
+PICTURES = patterns(60, side=11, classes=3)  # An odd side, so that pooling drops a row and a column.
+
+
+def recipe_with(**network):
+    layers = {"groups": [[5, 7], [6]], "dense": [9], **network}
+    return Recipe().changed(network=layers, training={"epochs": 1, "batch_size": 20, "precision": "float32"})
+
+
+def awkward_network(**settings):
+    """Briefly trained, then given a negative and a zero scale in every layer."""
+    trainer = Trainer(recipe_with(**settings), PICTURES)
+    trainer.run_epoch()
+    with torch.no_grad():
+        for layer in trainer.network.layers:
+            layer.normalizer.scale[0] *= -1
+            layer.normalizer.scale[1] = 0
+    return trainer.network.eval()
+
+
+def exported(network):
+    return export(network, PICTURES.class_names, {})
+
+
+@torch.no_grad()
+def float64_outputs(network):
+    outputs = [centred(torch.tensor(PICTURES.images)).double()]
+    for layer in network.double().layers[:-1]:
+        outputs.append(layer(outputs[-1]))
+    last = network.layers[-1]
+    return [
+        output.movedim(1, -1).numpy() for output in (*outputs[1:], last.normalizer(last.sums(outputs[-1])))
+    ]
+
+
+@pytest.mark.parametrize("normalization", ["batch", "whiten", "adaptive", "none"])
+@pytest.mark.parametrize("bits", [1, 2, 4, 8, [8, 1, 4, 2]])
+def test_the_golden_model_computes_every_layer_as_pytorch_does(normalization, bits):
+    network = awkward_network(normalization=normalization, bits=bits)
+    model = exported(network).model
+    conv1, _, pool1, _, pool2, fc1, scores = trace(model, PICTURES.images)
+    *hidden, logits = float64_outputs(network)
+    for codes, expected in zip((conv1, pool1, pool2, fc1), hidden, strict=True):
+        np.testing.assert_array_equal(codes, expected)
+        assert len(np.unique(codes)) > 1
+    np.testing.assert_allclose(scores * model.score_scale, logits, atol=model.score_scale)
+    assert all(
+        layer.minimum[:2].tolist() == [True, False] for layer in model.layers if isinstance(layer, Pool)
+    )
+
+
+@pytest.mark.parametrize("bits", [1, 2, 8])
+def test_the_count_of_differing_codes_holds_for_every_reachable_accumulator(bits):
+    network = awkward_network(groups=[], dense=[40], bits=bits)
+    folded = exported(network)
+    dense, (slope, intercept) = folded.model.layers[0], network.layers[0].normalizer.line()
+    low, high = accumulator_reach(dense.weights, 8)
+    accumulators = low[:, None] + np.arange((high - low)[0] + 1)
+    centred_sums = accumulators - 128 * dense.weights.sum(axis=1, keepdims=True)
+    wanted = np.floor(centred_sums * slope.numpy()[:, None] + intercept.numpy()[:, None]).clip(0, 2**bits - 1)
+    differing = (integer_map(dense.requantizer, bits)(accumulators) != wanted).sum()
+    assert (folded.reachable, folded.differing) == (accumulators.size, differing)
+    assert bits > 2 or differing == 0
+
+
+def test_float_weights_are_refused():
+    with pytest.raises(BitvggError, match="float weights"):
+        exported(awkward_network(weights="float"))
+
+
+@pytest.mark.parametrize("bits", [1, 2, 4])
+def test_fine_tuning_starts_from_the_same_function(bits):
+    model = exported(awkward_network(bits=bits)).model
+    recipe = recipe_for(model, Recipe())
+    network = VGG(recipe.network, recipe.dropout, model.input_shape, 3)
+    start_from(model, network, torch.tensor(PICTURES.images), keep_scores=True)
+    logits = predict(model, PICTURES.images) * model.score_scale
+    np.testing.assert_allclose(float64_outputs(network)[-1], logits, atol=model.score_scale)
+
+
+def test_a_model_of_another_make_cannot_be_fine_tuned():
+    model = exported(awkward_network()).model
+    first, second, *rest = model.layers
+    assert isinstance(second, Conv)
+    with pytest.raises(BitvggError, match="conv2"):
+        recipe_for(replace(model, layers=[first, replace(second, pad_code=1), *rest]), Recipe())
