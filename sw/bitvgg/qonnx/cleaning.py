@@ -1,0 +1,84 @@
+"""qonnx's clean-up, without the renaming, so that a refusal names the node as the user's file does."""
+
+import math
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, numpy_helper
+from qonnx.core.modelwrapper import ModelWrapper
+from qonnx.transformation.fold_constants import FoldConstantsFiltered
+from qonnx.transformation.infer_shapes import InferShapes
+
+from bitvgg_golden import BitvggError
+from bitvgg_golden.model import Shape
+
+from .nodes import attributes
+
+MAX_TENSOR_VALUES = 2**29
+
+
+@contextmanager
+def qonnx_errors() -> Iterator[None]:
+    """qonnx and ONNX Runtime report a bad graph with exceptions of any type, and with warnings."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    except BitvggError:
+        raise
+    except Exception as error:
+        raise BitvggError(f"qonnx cannot run the graph: {str(error) or type(error).__name__:.400}") from error
+
+
+def clean(source: ModelProto) -> ModelWrapper:
+    """A copy with shapes inferred and constants folded, the weights' quantizers among them."""
+    model = ModelProto()
+    model.CopyFrom(source)
+    graph = model.graph
+    del model.metadata_props[:], graph.value_info[:]
+    graph.output[0].type.tensor_type.ClearField("shape")
+    for batch in graph.input[0].type.tensor_type.shape.dim[:1]:
+        batch.dim_value = batch.dim_value or 1
+    with qonnx_errors():
+        for node in [node for node in graph.node if node.op_type == "Constant"]:
+            graph.initializer.append(_constant(node))
+            graph.node.remove(node)
+        wrapper, _ = InferShapes().apply(ModelWrapper(model))
+        return wrapper.transform(_BoundedFolding(), make_deepcopy=False)
+
+
+def known_shapes(graph: GraphProto) -> dict[str, Shape]:
+    shapes = {tensor.name: tuple(tensor.dims) for tensor in graph.initializer}
+    for value in (*graph.input, *graph.value_info, *graph.output):
+        tensor = value.type.tensor_type
+        if tensor.HasField("shape") and all(size.HasField("dim_value") for size in tensor.shape.dim):
+            shapes[value.name] = tuple(size.dim_value for size in tensor.shape.dim)
+    return shapes
+
+
+def _constant(node: NodeProto) -> TensorProto:
+    ((kind, value),) = attributes(node).items()
+    if kind == "value":
+        return numpy_helper.from_array(numpy_helper.to_array(value), node.output[0])
+    return numpy_helper.from_array(
+        np.array(value, np.float32 if "float" in kind else np.int64), node.output[0]
+    )
+
+
+class _BoundedFolding(FoldConstantsFiltered):  # type: ignore[misc, unused-ignore]
+    """Folds a node only once its size is known: a few bytes of ONNX can ask for any amount of memory."""
+
+    def __init__(self) -> None:
+        self.shapes: dict[str, Shape] = {}
+        super().__init__(lambda _, node: {*node.input, *node.output} <= self.shapes.keys())
+
+    def apply(self, model: ModelWrapper) -> tuple[ModelWrapper, bool]:
+        self.shapes = known_shapes(model.graph)
+        values = sum(abs(math.prod(shape)) for shape in self.shapes.values())
+        if values > MAX_TENSOR_VALUES:
+            raise BitvggError(
+                f"the graph's tensors hold {values:,} values; the limit is {MAX_TENSOR_VALUES:,}"
+            )
+        return super().apply(model)

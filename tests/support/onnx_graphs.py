@@ -1,0 +1,104 @@
+"""Small QONNX graphs written node by node, and qonnx's verdict on them with none of our code between."""
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+from qonnx.core.modelwrapper import ModelWrapper
+from qonnx.core.onnx_exec import execute_onnx
+from qonnx.util.cleanup import cleanup_model
+
+from bitvgg_golden import predict
+
+QONNX = "qonnx.custom_op.general"
+DATA = object()
+
+
+class Graph:
+    """Each method appends to the chain. The last output is the first operand, or stands where `DATA` is."""
+
+    def __init__(self, *shape, batch=1, seed=0):
+        self.input = helper.make_tensor_value_info("x", TensorProto.FLOAT, (batch, *shape))
+        self.tensor, self.nodes, self.constants = "x", [], []
+        self.random = np.random.default_rng(seed)
+
+    def op(self, operator, *operands, **options):
+        placed = operands if any(operand is DATA for operand in operands) else (DATA, *operands)
+        self.tensor = self.side(operator, *placed, **options)
+        return self
+
+    def side(self, operator, *operands, name=None, **options):
+        """A node off the chain. Returns its output's name."""
+        output = f"t{len(self.nodes)}"
+        options.setdefault("domain", QONNX if operator.endswith(("Quant", "Threshold")) else "")
+        self.nodes.append(helper.make_node(operator, map(self._name, operands), [output], name, **options))
+        return output
+
+    def quant(self, scale, bits, signed=1, narrow=0, zero_point=0.0, **options):
+        return self.op("Quant", scale, zero_point, float(bits), signed=signed, narrow=narrow, **options)
+
+    def bipolar(self, scale=1.0):
+        return self.op("BipolarQuant", scale)
+
+    def weights(self, *shape, scale=1.0):
+        return self.side("BipolarQuant", self.random.normal(size=shape), scale)
+
+    def conv(self, inputs, outputs, kernel=3, pad=0, **options):
+        options.setdefault("pads", [pad] * 4)
+        return self.op("Conv", self.weights(outputs, inputs, kernel, kernel), **options)
+
+    def dense(self, inputs, outputs, **options):
+        return self.op("Flatten").op("MatMul", self.weights(inputs, outputs), **options)
+
+    def pool(self, **options):
+        return self.op("MaxPool", **{"kernel_shape": [2, 2], "strides": [2, 2], **options})
+
+    def norm(self, gain, spread=3.0):
+        """Batch normalisation for sums of about the size `spread`."""
+        bias, mean = self.random.normal(size=(2, len(gain))) * [[0.3], [0.3 * spread]]
+        return self.op("BatchNormalization", np.array(gain, float), bias, mean, np.full(len(gain), spread**2))
+
+    def proto(self, opset=13):
+        output = helper.make_tensor_value_info(self.tensor, TensorProto.FLOAT, [None, None])
+        graph = helper.make_graph(self.nodes, "test", [self.input], [output], self.constants)
+        return helper.make_model(
+            graph, opset_imports=[helper.make_opsetid("", opset), helper.make_opsetid(QONNX, 1)]
+        )
+
+    def save(self, folder, opset=13):
+        path = folder / "graph.onnx"
+        onnx.save(self.proto(opset), path)
+        return path
+
+    def _name(self, operand):
+        if operand is DATA:
+            return self.tensor
+        if isinstance(operand, str):
+            return operand
+        array = np.asarray(operand)
+        name = f"c{len(self.constants)}"
+        self.constants.append(
+            numpy_helper.from_array(array.astype("f") if array.dtype == float else array, name)
+        )
+        return name
+
+
+def random_images(shape, count=24, seed=0):
+    return np.random.default_rng(seed).integers(256, size=(count, *shape), dtype=np.uint8)
+
+
+def as_input(images):
+    return images.transpose(0, 3, 1, 2).astype(np.float32) / np.float32(255)
+
+
+def assert_same_logits(model, images, logits):
+    """Scores are whole steps of the score scale, and the graph's logits are rounded to float32."""
+    assert len(np.unique(logits, axis=0)) > 3
+    allowed = model.score_scale / 2 + 2.0**-17 * np.abs(logits).max()
+    np.testing.assert_allclose(predict(model, images) * model.score_scale, logits, rtol=0, atol=allowed)
+
+
+def run_qonnx(path, inputs):
+    """The graph's output by qonnx's own clean-up and executor, all inputs in one batch."""
+    model = cleanup_model(cleanup_model(ModelWrapper(str(path))), override_inpsize=len(inputs))
+    feed = inputs.reshape(model.get_tensor_shape("global_in"))
+    return execute_onnx(model, {"global_in": feed})["global_out"]

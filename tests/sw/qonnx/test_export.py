@@ -1,0 +1,174 @@
+"""qonnx's executor must give an export's scores to the last bit, and so must importing it."""
+
+import numpy as np
+import onnx
+import pytest
+from qonnx.core.modelwrapper import ModelWrapper
+from qonnx.core.onnx_exec import execute_onnx
+
+from bitvgg.qonnx import export_model, import_model
+from bitvgg.qonnx.executor import Executor
+from bitvgg.qonnx.exporter import build_graph
+from bitvgg.shipped import load_model, shipped_names
+from bitvgg_golden import SCORE_BITS, BitvggError, Conv, Dense, Model, Pool, Requantizer, predict, trace
+from bitvgg_golden.model import identity_table
+from support.onnx_graphs import as_input, assert_same_logits, random_images, run_qonnx
+
+ORDINARY = {"Mul", "Add", "Relu", "Quant", "BipolarQuant", "Conv", "MaxPool", "Flatten", "MatMul"}
+
+
+def signs(random, *shape):
+    return random.choice(np.array([-1, 1], np.int8), shape)
+
+
+def terms(multiplier, addend, shift):
+    return Requantizer(*(np.array(term, np.int64) for term in np.broadcast_arrays(multiplier, addend, shift)))
+
+
+def spreading(random, weights, input_bits, top_code):
+    """A map of either sign that spreads typical sums over the codes. One channel is constant."""
+    rows = weights.reshape(len(weights), -1)
+    middle, spread = rows.sum(axis=1) * (2**input_bits - 1) / 2, rows.shape[1] ** 0.5 * 2**input_bits
+    slope = random.uniform(0.5, 2, len(rows)) * signs(random, len(rows)) * (top_code + 1) / spread
+    slope[0] = 0
+    shift = random.integers(12, 44, len(rows))
+    return terms(slope * 2.0**shift, ((top_code + 1) / 2 - slope * middle) * 2.0**shift, shift)
+
+
+def random_model(seed):
+    random = np.random.default_rng(seed)
+    input_bits = bits = 8 if seed % 3 == 0 else int(random.choice([1, 2, 4, 8]))
+    table = random.integers(2**bits, size=(3, 256), dtype=np.uint8)
+    table = [identity_table(3), np.sort(table)[:, :: (-1) ** seed], table][seed % 3]
+    layers, channels = [], 3
+    for outputs, kernel, padding in ((6, 3, 1), (5, 1, 0), (7, 3, 1)):
+        weights, width = signs(random, outputs, kernel, kernel, channels), int(random.choice([1, 2, 4, 8]))
+        top_code = max(1, 2**width - int(random.choice([1, 1, 2, 3])))
+        requantizer = spreading(random, weights, bits, top_code)
+        layers.append(
+            Conv(weights, requantizer, width, padding, int(random.integers(2**bits)), top_code=top_code)
+        )
+        bits, channels = width, outputs
+    layers.insert(seed % 4, Pool(random.random([3, 6, 5, 7][seed % 4]) < 0.5))
+    weights = signs(random, 20, 3 * 4 * 7)
+    layers.append(Dense(weights, spreading(random, weights, bits, 255), 8))
+    scores = terms(random.integers(-(2**33), 2**33, 5), random.integers(-(2**50), 2**50, 5), 24)
+    layers.append(Dense(signs(random, 5, 20), scores, SCORE_BITS))
+    return Model((7, 9, 3), table, input_bits, layers, [*"abcdé"], 0.37, {"median": 3})
+
+
+def linear_model(weights, scores):
+    layer = Dense(np.array(weights, np.int8), scores, SCORE_BITS)
+    return Model((1, len(weights[0]), 1), identity_table(1), 8, [layer], [*map(str, range(len(weights)))])
+
+
+def assert_exact(model, folder, images):
+    export_model(model, folder / "model.onnx")
+    scores = predict(model, images)
+    assert len(np.unique(scores, axis=0)) > 1
+    assert np.array_equal(run_qonnx(folder / "model.onnx", as_input(images)), scores)
+    again = import_model(folder / "model.onnx")
+    assert np.array_equal(predict(again, images), scores)
+    for field in ("class_names", "score_scale", "preprocessing"):
+        assert getattr(again, field) == getattr(model, field)
+
+
+def operators(model, **options):
+    return {node.op_type for node in build_graph(model, **options).graph.node}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_models(tmp_path, seed):
+    assert_exact(random_model(seed), tmp_path, random_images((7, 9, 3)))
+
+
+def test_random_models_reach_every_form():
+    assert set().union(*(operators(random_model(seed)) for seed in range(12))) >= {"Gather", "MultiThreshold"}
+
+
+@pytest.mark.parametrize("name", shipped_names())
+def test_shipped_models(tmp_path, name):
+    model = load_model(name)
+    assert_exact(model, tmp_path, random_images(model.input_shape, 2))
+
+
+def test_every_sum_gets_its_code_in_an_eight_bit_layer(tmp_path):
+    random = np.random.default_rng(0)
+    weights = np.ones((64, 40), np.int8)
+    hidden = Dense(weights, terms(random.integers(2**26, 2**27, 64), random.integers(2**32, size=64), 32), 8)
+    last = Dense(signs(random, 2, 64), terms([1, 1], 0, 0), SCORE_BITS)
+    model = Model((1, 40, 1), identity_table(1), 8, [hidden, last], ["a", "b"])
+    sums = np.arange(40 * 255 + 1)[:, None]
+    images = (sums - 255 * np.arange(40)).clip(0, 255).astype(np.uint8).reshape(-1, 1, 40, 1)
+    graph = build_graph(model)
+    tensor = [node for node in graph.graph.node if node.op_type == "MatMul"][-1].input[0]
+    codes = np.concatenate([values for _, (values,) in Executor(graph, 2048).batches(images, [tensor])])
+    assert np.array_equal(codes, trace(model, images)[0])
+
+
+def test_scores_one_apart_and_tied_beyond_float32(tmp_path):
+    model = linear_model([[1, -1]] * 3, terms(3 << 23, [2**54, 2**54 + 2**23, 2**54 + 2**23], 24))
+    images = random_images((1, 2, 1))
+    assert set(predict(model, images).argmax(axis=1)) == {0, 1}
+    assert_exact(model, tmp_path, images)
+
+
+def test_negative_scores_round_down_at_any_shift(tmp_path):
+    model = linear_model([[1, -1]] * 3, terms([2**54, -7, 1], [-(2**62) + 1, 3, -(2**30)], [62, 2, 0]))
+    assert_exact(model, tmp_path, random_images((1, 2, 1)))
+
+
+def test_a_layer_of_constant_channels(tmp_path):
+    hidden = Dense(np.ones((2, 2), np.int8), terms([0, 0], [1, 2], 0), 2)
+    model = linear_model([[1, 1], [1, -1]], terms([5, 7], 1, 1))
+    model = Model((1, 2, 1), identity_table(1), 8, [hidden, *model.layers], model.class_names)
+    export_model(model, tmp_path / "model.onnx")
+    assert predict(import_model(tmp_path / "model.onnx"), random_images((1, 2, 1), 1)).tolist() == [[8, -3]]
+
+
+def test_small_whole_scores_need_no_integer_operators(tmp_path):
+    model = linear_model([[1, -1], [1, 1]], terms([3 << 4, -1 << 4], [-37, 100], 4))
+    assert operators(model) <= ORDINARY
+    assert_exact(model, tmp_path, random_images((1, 2, 1)))
+
+
+@pytest.mark.parametrize("name", ["cnv-w1a1", "cnv-w1a2"])
+def test_float_scores_leave_only_ordinary_operators(brevitas_case, tmp_path, name):
+    model = brevitas_case(name)[2]
+    assert operators(model, float_scores=True) == ORDINARY
+    export_model(model, tmp_path / "model.onnx", float_scores=True)
+    images = random_images(model.input_shape, 4)
+    logits = run_qonnx(tmp_path / "model.onnx", as_input(images))
+    assert_same_logits(model, images, logits)
+
+
+def test_an_export_is_valid_repeatable_and_runs_without_clean_up(tmp_path):
+    model, images = random_model(2), random_images((7, 9, 3), 1)
+    for name in ("a.onnx", "b.onnx"):
+        export_model(model, tmp_path / name)
+    assert (tmp_path / "a.onnx").read_bytes() == (tmp_path / "b.onnx").read_bytes()
+    onnx.checker.check_model(tmp_path / "a.onnx", full_check=True)
+    # Not quite pixel/255: a caller may multiply by the reciprocal.
+    feed = images.transpose(0, 3, 1, 2) * np.float32(1 / 255)
+    scores = execute_onnx(ModelWrapper(str(tmp_path / "a.onnx")), {"image": feed})["scores"]
+    assert np.array_equal(scores, predict(model, images))
+
+
+def test_the_executor_takes_any_number_of_images():
+    model, images = random_model(1), random_images((7, 9, 3), 7)
+    assert np.array_equal(Executor(build_graph(model), batch=3).predict(images), predict(model, images))
+
+
+def test_sums_too_large_for_float32_are_refused(tmp_path):
+    with pytest.raises(BitvggError, match=r"fc1.*2\^24"):
+        export_model(linear_model([[1] * 70000], terms([1], 0, 0)), tmp_path / "model.onnx")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("text", "reason"), [('{"version": 2}', "version 2"), ("[", "malformed")])
+def test_bad_metadata(tmp_path, text, reason):
+    graph = build_graph(random_model(0))
+    graph.metadata_props[0].value = text
+    onnx.save(graph, tmp_path / "model.onnx")
+    with pytest.raises(BitvggError, match=reason):
+        import_model(tmp_path / "model.onnx")
