@@ -50,7 +50,9 @@ REFUSALS = {
     "all four sides": lambda g: finished(g.conv(4, 4, pads=[0, 0, 1, 1], **BAD), 196),
     "constant only": lambda g: finished(g.op("Pad", [0, 0, 1, 1] * 2, mode="edge", **BAD).conv(4, 4)),
     "pads only once": lambda g: finished(g.op("Pad", [0, 0, 1, 1] * 2).pool(**BAD), 100),
-    "no code among the levels": lambda g: finished(g.quant(1.0, 2).op("Add", 0.3).conv(4, 4, pad=1, **BAD)),
+    "no code among the levels": lambda g: finished(
+        g.conv(4, 4, pad=1).quant(3.0, 2).op("Add", 0.3).conv(4, 4, pad=1, **BAD)
+    ),
     "pools 2×2 with stride 2": lambda g: finished(g.pool(kernel_shape=[3, 3], **BAD), 36),
     "drops an odd row": lambda g: finished(g.conv(4, 4).bipolar().pool().pool(ceil_mode=1, **BAD), 16),
     "no such operation": lambda g: finished(g.op("AveragePool", kernel_shape=[2, 2], **BAD), 196),
