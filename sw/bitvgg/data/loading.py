@@ -13,11 +13,11 @@ from bitvgg_golden import BitvggError, Model
 from bitvgg_golden.model import Array, Shape
 
 from ..vision.preprocess import prepare
-from . import cifar10, class_folders, mnist, svhn
+from . import cifar10, class_folders, mnist, photo_set, svhn
 from .split import Split
 
 # Each has NAME, `recognises(folder)` and `read(folder, split)`.
-_READERS: tuple[Any, ...] = (cifar10, mnist, svhn)
+_READERS: tuple[Any, ...] = (cifar10, mnist, svhn, photo_set)
 
 
 def load_split(folder: str | Path, split: str, size: tuple[int, int] | None = None) -> Split:

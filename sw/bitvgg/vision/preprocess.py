@@ -18,6 +18,8 @@ STEPS: dict[str, Sequence[Any]] = {
     "channel_order": ("rgb", "bgr"),
     "border": range(128),
 }
+# No step, but stored with them: the name of the class that means "nothing here".
+BACKGROUND = "background"
 CANNY_THRESHOLDS = (50, 150)
 # Scharr's coefficients sum to 16, so a step of one grey level becomes four.
 EDGE_DIVISOR = 4
@@ -50,6 +52,8 @@ def prepare(
 
 def check_steps(preprocessing: Mapping[str, Any]) -> None:
     for name, value in preprocessing.items():
+        if name == BACKGROUND and isinstance(value, str):
+            continue
         if name not in STEPS:
             raise BitvggError(f"preprocessing: unknown step {name!r}; the steps are {', '.join(STEPS)}")
         allowed = STEPS[name]
@@ -69,8 +73,9 @@ def amplified_edges(pixels: Array) -> Array:
 def _steps_left(wanted: Mapping[str, Any], done: Mapping[str, Any]) -> dict[str, Any]:
     check_steps(wanted)
     left = {name: wanted[name] for name in STEPS if name in wanted}
+    done = {name: value for name, value in done.items() if name != BACKGROUND}
     if dict(list(left.items())[: len(done)]) != done:
-        raise BitvggError(f"the images were preprocessed with {dict(done)}, but the model needs {left}")
+        raise BitvggError(f"the images were preprocessed with {done}, but the model needs {left}")
     return {name: value for name, value in left.items() if name not in done}
 
 

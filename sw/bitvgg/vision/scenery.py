@@ -1,0 +1,119 @@
+"""The bench, the clutter, the light and the camera of a rendered scene."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from bitvgg_golden.model import Array
+
+WIDTH, HEIGHT = 640, 480
+Colour = tuple[float, ...]
+_SUBPIXEL_BITS = 3
+
+
+@contextmanager
+def translucent(scene: Array, opacity: float, blur: float = 0) -> Iterator[Array]:
+    """Yield a canvas. What the block draws on it shows in `scene` with `opacity`."""
+    canvas = scene.copy()
+    yield canvas
+    if blur:
+        change = cv2.blur(cv2.subtract(canvas, scene, dtype=cv2.CV_16S), (round(blur) | 1,) * 2)
+        cv2.addWeighted(change, opacity, scene, 1, 0, dst=scene, dtype=cv2.CV_8U)
+    else:
+        cv2.addWeighted(canvas, opacity, scene, 1 - opacity, 0, dst=scene)
+
+
+def fill(canvas: Array, polygon: Array, colour: Colour) -> None:
+    cv2.fillConvexPoly(canvas, _fixed_point(polygon), colour, cv2.LINE_AA, _SUBPIXEL_BITS)
+
+
+def stroke(canvas: Array, lines: Array, colour: Colour, width: float, closed: bool = True) -> None:
+    """Draw `lines` of shape (lines, points, 2)."""
+    thickness = max(round(width), 1)
+    cv2.polylines(canvas, list(_fixed_point(lines)), closed, colour, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
+
+
+def circle(points: int = 20) -> Array:
+    angles = np.linspace(0, 2 * np.pi, points, endpoint=False)
+    return np.stack([np.cos(angles), np.sin(angles)], 1)
+
+
+def turned(points: Array, angle: float) -> Array:
+    return points @ np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+
+
+def any_colour(rng: Generator) -> Colour:
+    """Mostly greyish, as benches and equipment are."""
+    return tuple((rng.uniform(10, 245) + rng.normal(0, rng.choice([3, 8, 15, 45]), 3)).clip(0, 255))
+
+
+def bench(rng: Generator) -> Array:
+    """A plain, mottled, grained or tiled surface with a few things on it."""
+    scene = np.empty((HEIGHT, WIDTH, 3), np.uint8)
+    cv2.rectangle(scene, (0, 0), (WIDTH, HEIGHT), any_colour(rng), cv2.FILLED)
+    for _ in range(rng.integers(3)):
+        grain = rng.normal(0, rng.uniform(1, 12), np.exp(rng.uniform(1.2, 5.3, 2)).astype(int))
+        grain = cv2.resize(grain.astype(np.float32), (WIDTH, HEIGHT)).astype(np.int16)
+        scene = cv2.add(scene, cv2.merge([grain] * 3), dtype=cv2.CV_8U)
+    if rng.random() < 0.12:
+        with translucent(scene, rng.uniform(0.1, 0.6)) as canvas:
+            offsets = np.arange(-500, 500, rng.uniform(25, 160))
+            lines = np.array([[(offset, -500), (offset, 500)] for offset in offsets])
+            lines = turned(np.concatenate([lines, lines[..., ::-1]]), rng.uniform(0, np.pi))
+            stroke(canvas, lines + np.array([WIDTH, HEIGHT]) / 2, any_colour(rng), rng.uniform(1, 3))
+    for _ in range(rng.integers(6)):
+        with translucent(scene, rng.uniform(0.3, 1)) as canvas:
+            _draw_clutter(canvas, rng)
+    return scene
+
+
+def photographed(scene: Array, rng: Generator) -> Array:
+    """`scene` under uneven light and glare, through a soft lens and a noisy sensor."""
+    for _ in range(rng.integers(3)):
+        with translucent(scene, rng.uniform(0.15, 0.8), blur=rng.uniform(5, 50)) as canvas:
+            patch = turned(circle() * rng.uniform(8, (140, 45)), rng.uniform(0, np.pi))
+            fill(canvas, patch + rng.uniform(0, (WIDTH, HEIGHT)), (255, 255, 255))
+    light = rng.uniform(0.6, 1.15) * rng.normal(1, 0.1, (3, 4, 1)) * rng.normal(1, 0.04, 3)
+    light = cv2.resize((128 * light).clip(0, 255).astype(np.uint8), (WIDTH, HEIGHT))
+    scene = cv2.GaussianBlur(cv2.multiply(scene, light, scale=1 / 128), (5, 5), rng.uniform(0.3, 1.4))
+    reach = rng.integers(1, 9)
+    return cv2.add(scene, rng.integers(-reach, reach + 1, scene.shape, np.int8), dtype=cv2.CV_8U)
+
+
+def _draw_clutter(canvas: Array, rng: Generator) -> None:
+    """Things that share something with a plate: its outline, its rings or its regular grid."""
+    square = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+    kind = rng.choice(["box", "dish", "pen", "keys", "text", "caps"])
+    centre, angle = rng.uniform(0, (WIDTH, HEIGHT)), rng.uniform(0, np.pi)
+    colour, edge = any_colour(rng), any_colour(rng)
+    if kind == "text":
+        scale = rng.uniform(0.4, 1.5)
+        for line in range(rng.integers(1, 8)):
+            words = "".join(rng.choice(list("abcdeghkmnoprs 0123689"), 16))
+            origin = (int(centre[0]) - 100, int(centre[1] + 30 * scale * line))
+            cv2.putText(canvas, words, origin, cv2.FONT_HERSHEY_SIMPLEX, scale, colour, 1, cv2.LINE_AA)
+        return
+    if kind == "box":
+        shapes = square * rng.uniform(25, (220, 150)) * np.array([1, 0.92])[:, None, None]
+    elif kind == "dish":
+        shapes = circle(40) * rng.uniform(20, 130) * np.array([1, 0.9])[:, None, None]
+    elif kind == "pen":
+        shapes = square[None] * rng.uniform((60, 2), (300, 12))
+    elif kind == "caps":
+        shapes = circle() * rng.uniform(6, 35) + rng.normal(0, 80, (rng.integers(2, 14), 1, 2))
+    else:
+        keys = np.indices(rng.integers(2, (14, 7))).reshape(2, -1, 1).transpose(1, 2, 0)
+        shapes = (keys + square * rng.uniform(0.3, 0.46)) * rng.uniform(15, 50)
+    shapes = turned(shapes, angle) + centre
+    for shape in shapes:
+        fill(canvas, shape, colour)
+    stroke(canvas, shapes, edge, rng.uniform(1, 3))
+
+
+def _fixed_point(points: Array) -> Array:
+    return np.ascontiguousarray(points * 2**_SUBPIXEL_BITS, np.int32)
