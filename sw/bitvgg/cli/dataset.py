@@ -12,7 +12,7 @@ from ..vision.augment import Augmentation
 from ..vision.images import write_image
 from ..vision.preprocess import STEPS
 from .common import Outcome, positive_int, table
-from .vision_options import add_font_argument, number_in, painter_from
+from .vision_options import add_font_argument, number_in, painter_from, whole_number_in
 
 MAX_SIDE = 256
 SHEET_NAME = "contact-sheet.png"
@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--background", metavar="NAME", help="the class that means no object (default: background)")
     add("--find-boxes", action="store_true", help="crop each photo in a class's folder to its main object")
     add("--render-plates", type=positive_int, metavar="N", help="first render N plate scenes into PHOTOS")
-    add("--seed", type=_seed, default=0)
+    add("--seed", type=whole_number_in(0, 2**32), default=0)
     add_font_argument(parser)
 
     add = parser.add_argument_group("preprocessing, which the trained model keeps").add_argument
@@ -78,10 +78,6 @@ def run(args: argparse.Namespace) -> Outcome:
         f"Classes: {', '.join(built.label_names)}. Examples: {sheet}",
     ]
     return Outcome(data, "\n".join(lines))
-
-
-def _seed(text: str) -> int:
-    return 0 if text == "0" else positive_int(text)
 
 
 def _size(text: str) -> tuple[int, int]:

@@ -6,7 +6,11 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from ..vision.detector import DEFAULT_REGIONS, DEFAULT_THRESHOLD
 from ..vision.overlay import Painter
+from .common import add_backend_arguments, add_model_argument
+
+MAX_REGIONS = 256
 
 
 def number_in(least: float, most: float) -> Callable[[str], float]:
@@ -20,6 +24,33 @@ def number_in(least: float, most: float) -> Callable[[str], float]:
         return value
 
     return parse
+
+
+def whole_number_in(least: int, most: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not text.isdecimal() or not least <= int(text) <= most:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {least} to {most}")
+        return int(text)
+
+    return parse
+
+
+def add_detector_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_argument(parser)
+    add_backend_arguments(parser)
+    parser.add_argument(
+        "--threshold",
+        type=number_in(0, 1),
+        default=DEFAULT_THRESHOLD,
+        help="the least confidence that earns a box (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--regions",
+        type=whole_number_in(1, MAX_REGIONS),
+        default=DEFAULT_REGIONS,
+        help="how many regions of each picture the network sees (default: %(default)s)",
+    )
+    add_font_argument(parser)
 
 
 def add_font_argument(parser: argparse.ArgumentParser) -> None:

@@ -15,7 +15,7 @@ from bitvgg_golden.files import atomic_write
 from bitvgg_golden.model import Array
 
 from .boxes import Box, Labelled
-from .images import IMAGE_SUFFIXES, visible_files
+from .images import image_files, visible_files
 
 MAX_ANNOTATION_BYTES = 2**22
 SPLITS_BY_FOLDER = {
@@ -64,10 +64,7 @@ def find_photos(folder: Path) -> tuple[list[Photo], list[str]]:
     """The photos below `folder`, and a message for each file that is neither a photo nor its labels."""
     if not folder.is_dir():
         raise BitvggError(f"{folder} is not a folder of photographs")
-    files = visible_files(folder)
-    images = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES]
-    if not images:
-        raise BitvggError(f"{folder} holds no images")
+    files, images = visible_files(folder), image_files(folder)
     name_lists = [path for path in files if path.name.lower() in _NAME_LISTS]
     # Without a list of names, a text file beside a photo is as likely a note as a YOLO file.
     annotations = _match(images, files, ".xml") or (_match(images, files, ".txt") if name_lists else {})

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import io
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -25,12 +27,20 @@ def read_image(path: str | Path) -> Array:
     """Upright RGB uint8 pixels (height, width, 3). Transparent parts lie on white."""
     if not Path(path).is_file():
         raise BitvggError(f"cannot read {path}: {'not a file' if Path(path).exists() else 'no such file'}")
-    return _decode(Path(path), str(path), MAX_PIXELS)
+    with _opened(Path(path), str(path), MAX_PIXELS) as image:
+        return _upright_rgb(image)
 
 
-def decode_image(data: bytes, name: str, max_pixels: int = MAX_PIXELS) -> Array:
+def decode_image(data: bytes | bytearray, name: str) -> Array:
     """As `read_image`, for a file's contents. `name` stands for the file in errors."""
-    return _decode(io.BytesIO(data), name, max_pixels)
+    with _opened(io.BytesIO(data), name, MAX_PIXELS) as image:
+        return _upright_rgb(image)
+
+
+def check_header(data: bytes | bytearray, name: str, max_pixels: int) -> None:
+    """Refuse what is no image, or too large a one, without decoding it."""
+    with _opened(io.BytesIO(data), name, max_pixels):
+        pass
 
 
 def write_image(path: Path, pixels: Array) -> None:
@@ -39,6 +49,14 @@ def write_image(path: Path, pixels: Array) -> None:
         raise BitvggError(f"cannot write {path}: give it an image suffix, such as .png or .jpg")
     with atomic_write(path) as file:
         Image.fromarray(pixels).save(file, Image.registered_extensions()[path.suffix.lower()], quality=90)
+
+
+def image_files(folder: Path) -> list[Path]:
+    """The image files below `folder`, of which there must be one."""
+    images = [path for path in visible_files(folder) if path.suffix.lower() in IMAGE_SUFFIXES]
+    if not images:
+        raise BitvggError(f"{folder} holds no images")
+    return images
 
 
 def visible_files(folder: Path) -> list[Path]:
@@ -52,12 +70,13 @@ def visible_files(folder: Path) -> list[Path]:
     )
 
 
-def _decode(source: Path | io.BytesIO, name: str, max_pixels: int) -> Array:
+@contextmanager
+def _opened(source: Path | io.BytesIO, name: str, max_pixels: int) -> Iterator[Image.Image]:
     try:
         with Image.open(source, formats=_FORMATS) as image:
             if image.width * image.height > max_pixels:
                 raise Image.DecompressionBombError
-            return _to_rgb(ImageOps.exif_transpose(image))
+            yield image
     except Image.DecompressionBombError as error:
         raise BitvggError(f"cannot read {name}: it has more than {max_pixels:,} pixels") from error
     except UnidentifiedImageError as error:
@@ -66,7 +85,8 @@ def _decode(source: Path | io.BytesIO, name: str, max_pixels: int) -> Array:
         raise BitvggError(f"cannot read {name}: {error}") from error
 
 
-def _to_rgb(image: Image.Image) -> Array:
+def _upright_rgb(image: Image.Image) -> Array:
+    ImageOps.exif_transpose(image, in_place=True)
     if image.mode == "F":
         raise ValueError("floating-point pixels have no fixed range; save it with 8 or 16 bits")
     if image.mode.startswith("I"):
@@ -77,4 +97,4 @@ def _to_rgb(image: Image.Image) -> Array:
         image = Image.fromarray(grey)
     elif "transparency" in image.info or image.mode in ("RGBA", "LA", "PA"):
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return np.array(image.convert("RGB"))
+    return np.array(image if image.mode == "RGB" else image.convert("RGB"))

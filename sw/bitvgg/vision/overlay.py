@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw, ImageFont
 from bitvgg_golden import BitvggError
 from bitvgg_golden.model import Array
 
-from .boxes import Box
+from .detector import Detection
 
 # Okabe and Ito's colours, which stay apart under colour blindness and carry black text.
 _COLOURS = ("#E69F00", "#56B4E9", "#00C28C", "#F0E442", "#FF7A33", "#E08DBB")
@@ -30,12 +30,12 @@ class Painter:
         letters = {letter for letter in "".join(labels) if not letter.isspace()}
         self.missing_letters = "".join(sorted(c for c in letters if bytes(face.getmask(c)) == absent))
 
-    def annotate(self, picture: Array, objects: Iterable[tuple[str, Box]]) -> Array:
+    def annotate(self, picture: Array, objects: Iterable[Detection]) -> Array:
         """A copy of `picture` with each box, and its label at the box's lower left."""
         image = Image.fromarray(picture)
         draw, size = ImageDraw.Draw(image), max(max(image.size) // 36, 12)
         face = _face(self._font, size)
-        for label, box in objects:
+        for label, box, _ in objects:
             colour = _COLOURS[self._labels.index(label) % len(_COLOURS)]
             draw.rectangle((box.left, box.top, box.right - 1, box.bottom - 1), None, colour, size // 6)
             _, _, width, height = draw.textbbox((size // 4, 0), label, face)

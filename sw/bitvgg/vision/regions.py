@@ -85,5 +85,7 @@ def _rate(outline: Array, contrast: Array) -> Region | None:
     mean_contrast = float(contrast[outline[:, 0, 1], outline[:, 0, 0]].mean())
     if mean_contrast < MIN_CONTRAST:
         return None
-    strength = mean_contrast / FULL_CONTRAST * solidity * smoothness**0.5 * min(share / FULL_AREA_SHARE, 1) ** 0.6
+    strength = (
+        mean_contrast / FULL_CONTRAST * solidity * smoothness**0.5 * min(share / FULL_AREA_SHARE, 1) ** 0.6
+    )
     return Region(Box(left, top, left + width, top + height), strength)
