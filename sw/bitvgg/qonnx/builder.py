@@ -38,9 +38,10 @@ class GraphBuilder:
         self.kind = kind
         self.add("Cast", to=kind)
 
-    def per_channel(self, values: Array) -> Array:
-        """One float32 value for each channel, shaped to broadcast."""
-        return values.astype(np.float32).reshape(1, -1, *[1] * (len(self.shape) - 1))
+    def affine(self, slope: Array, intercept: Array | int = 0) -> None:
+        """A product and a sum per channel. hls4ml takes these as a batch normalisation, and not as a Mul."""
+        terms = (np.full(self.shape[0], term, np.float32) for term in (slope, intercept, 0, 1))
+        self.add("BatchNormalization", *terms, epsilon=0.0)
 
     def binary_weights(self, signs: Array) -> str:
         name = self._fresh_name("BipolarQuant")

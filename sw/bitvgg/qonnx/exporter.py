@@ -15,7 +15,7 @@ from bitvgg_golden.fold import Reach, integer_map
 from bitvgg_golden.model import Array, Shape, accumulator_reach, identity_table
 
 from .builder import GraphBuilder, scalar
-from .float_maps import FLOAT32_INTEGERS, Staircase, are_plain_scores, exact_line
+from .float_maps import FLOAT32_INTEGERS, Staircase, are_plain_scores, exact_line, real_line
 from .loading import MAX_FILE_BYTES
 from .metadata import Metadata, write_metadata
 
@@ -23,7 +23,7 @@ from .metadata import Metadata, write_metadata
 def export_model(model: Model, path: str | Path, *, float_scores: bool = False) -> None:
     """Write `model` as QONNX. The input is pixel/255 in NCHW, and the output is the integer scores.
 
-    With `float_scores`, the output is float32 logits from one Mul and one Add, which every tool reads. Those
+    With `float_scores`, the output is float32 logits, for tools without integer operators. Those
     are rounded, so a near tie can go to another class.
     """
     save_graph(build_graph(model, float_scores), path)
@@ -93,7 +93,7 @@ def _add_input(graph: GraphBuilder, table: Array) -> None:
         reach = np.zeros(channels, np.int64), np.full(channels, 255, np.int64)
         _add_activation(graph, Staircase(codes, reach, max(1, int(table.max()))))
     else:
-        graph.add("Add", graph.per_channel(256 * np.arange(channels)))
+        graph.add("Add", 256 * np.arange(channels, dtype=np.float32).reshape(-1, 1, 1))
         graph.cast(TensorProto.INT64)
         graph.kind = TensorProto.FLOAT
         graph.add("Gather", table.ravel().astype(np.float32), data_last=True)
@@ -101,13 +101,13 @@ def _add_input(graph: GraphBuilder, table: Array) -> None:
 
 def _add_pool(graph: GraphBuilder, layer: Pool, output: Shape) -> None:
     """A minimum is the negated maximum of the negated codes."""
-    signs = graph.per_channel(np.where(layer.minimum, -1, 1))
+    signs = np.where(layer.minimum, -1, 1)
     if layer.minimum.any():
-        graph.add("Mul", signs)
+        graph.affine(signs)
     graph.shape = _nchw(output)
     graph.add("MaxPool", kernel_shape=[2, 2], strides=[2, 2], pads=[0] * 4)
     if layer.minimum.any():
-        graph.add("Mul", signs)
+        graph.affine(signs)
 
 
 def _add_conv(graph: GraphBuilder, layer: Conv, output: Shape) -> Array:
@@ -154,13 +154,12 @@ def _add_activation(graph: GraphBuilder, staircase: Staircase) -> None:
     top = staircase.top_code
     has_quantizer = top >= 2 ** top.bit_length() - 2
     if has_quantizer and (line := exact_line(staircase)):
-        graph.add("Mul", graph.per_channel(line[0]))
-        graph.add("Add", graph.per_channel(line[1]))
+        graph.affine(*line)
         _add_quant(graph, top)
         return
     direction, steps = staircase.steps()
     if (direction < 0).any():
-        graph.add("Mul", graph.per_channel(direction))
+        graph.affine(direction)
     layout = "NCHW" if len(graph.shape) == 3 else "NC"
     kind = "BINARY" if top == 1 else f"UINT{top.bit_length()}"
     graph.add("MultiThreshold", steps.astype(np.float32), out_dtype=kind, data_layout=layout)
@@ -175,9 +174,8 @@ def _add_quant(graph: GraphBuilder, top_code: int) -> None:
 
 
 def _add_logits(graph: GraphBuilder, terms: Requantizer, score_scale: float) -> None:
-    unit = 2.0**-terms.shift
-    graph.add("Mul", graph.per_channel(terms.multiplier * unit * score_scale))
-    graph.add("Add", graph.per_channel(((terms.addend + 0.5) * unit - 0.5) * score_scale))
+    slope, intercept = real_line(terms)
+    graph.affine(slope * score_scale, intercept * score_scale)
 
 
 def _add_scores(graph: GraphBuilder, terms: Requantizer, reach: Reach) -> None:
@@ -186,8 +184,7 @@ def _add_scores(graph: GraphBuilder, terms: Requantizer, reach: Reach) -> None:
     )
     slope, intercept = multiplier >> shift, addend >> shift
     if (slope << shift == multiplier).all() and are_plain_scores(slope, intercept, reach):
-        graph.add("Mul", graph.per_channel(slope))
-        graph.add("Add", graph.per_channel(intercept))
+        graph.affine(slope, intercept)
         return
     graph.cast(TensorProto.INT64)
     graph.add("Mul", multiplier)

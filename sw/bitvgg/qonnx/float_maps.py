@@ -41,17 +41,25 @@ def exact_line(staircase: Staircase) -> tuple[Array, Array] | None:
     line = np.zeros((2, len(steps)), np.float32)
     missing = np.ones(len(steps), bool)
     for candidate in _candidates(staircase, direction, steps):
-        trial = np.where(missing, candidate, line).astype(np.float32)
-
-        def codes(values: Array, trial: Array = trial) -> Array:
-            slope, intercept = trial[..., None]
-            return np.rint((values.astype(np.float32) * slope + intercept).clip(0, staircase.top_code))
-
-        found_direction, found = Staircase(codes, staircase.reach, staircase.top_code).steps()
-        line, missing = trial, (found_direction != direction) | (found != steps).any(axis=1)
+        line = np.where(missing, candidate, line).astype(np.float32)
+        missing = np.zeros(len(steps), bool)
+        # Some processors round the product before they add, and others do not.
+        for product_type in (np.float32, np.float64):
+            found_direction, found = _executed(line, product_type, staircase).steps()
+            missing |= (found_direction != direction) | (found != steps).any(axis=1)
         if not missing.any():
             return line[0], line[1]
     return None
+
+
+def _executed(line: Array, product_type: type, staircase: Staircase) -> Staircase:
+    slope, intercept = line[..., None]
+
+    def codes(values: Array) -> Array:
+        real = (values.astype(product_type) * slope + intercept).astype(np.float32)
+        return np.rint(real.clip(0, staircase.top_code))
+
+    return Staircase(codes, staircase.reach, staircase.top_code)
 
 
 def _candidates(staircase: Staircase, direction: Array, steps: Array) -> Iterator[Array]:
@@ -59,7 +67,7 @@ def _candidates(staircase: Staircase, direction: Array, steps: Array) -> Iterato
     # One leap from 0 to the top, in whole numbers.
     yield np.stack([top * direction, top * (1 - steps[:, 0])])
     yield np.stack([np.zeros(len(steps)), staircase.codes(staircase.reach[0][:, None])[:, 0]])
-    slope, intercept = _real_line(fit_requantizer(staircase.codes, staircase.reach, 8, top).requantizer)
+    slope, intercept = real_line(fit_requantizer(staircase.codes, staircase.reach, 8, top).requantizer)
     # With many steps there is little room, so also try the float32 numbers nearby.
     middle = direction * steps[:, top // 2]
     for slope_nudge in (0, 1, -1):
@@ -69,7 +77,7 @@ def _candidates(staircase: Staircase, direction: Array, steps: Array) -> Iterato
             yield np.stack([near, start + nudge * np.spacing(start)])
 
 
-def _real_line(requantizer: Requantizer) -> tuple[Array, Array]:
+def real_line(requantizer: Requantizer) -> tuple[Array, Array]:
     """Rounding down becomes rounding to nearest, half a code lower."""
     unit = 2.0**-requantizer.shift
     return requantizer.multiplier * unit, (requantizer.addend + 0.5) * unit - 0.5

@@ -14,7 +14,17 @@ from bitvgg_golden import SCORE_BITS, BitvggError, Conv, Dense, Model, Pool, Req
 from bitvgg_golden.model import identity_table
 from support.onnx_graphs import as_input, assert_same_logits, random_images, run_qonnx
 
-ORDINARY = {"Mul", "Add", "Relu", "Quant", "BipolarQuant", "Conv", "MaxPool", "Flatten", "MatMul"}
+ORDINARY = {
+    "Mul",
+    "BatchNormalization",
+    "Relu",
+    "Quant",
+    "BipolarQuant",
+    "Conv",
+    "MaxPool",
+    "Flatten",
+    "MatMul",
+}
 
 
 def signs(random, *shape):
