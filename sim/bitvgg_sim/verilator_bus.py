@@ -9,7 +9,7 @@ from bitvgg_hls.config import Config
 from .builds import verilate
 from .design import TOP, Design
 from .protocol import DDR_BASE, DDR_BYTES, Fault, Operation
-from .simulator_bus import SimulatorBus
+from .process_bus import ProcessBus
 
 HARNESS = Path(__file__).parent / "harness"
 
@@ -27,9 +27,9 @@ def build(design: Design) -> Path:
     return verilate("harness", design, TOP, ["-CFLAGS", defines], [HARNESS / "main.cpp", HARNESS / "ddr.h"])
 
 
-def start(design: Design, seed: int = 1) -> SimulatorBus:
-    return SimulatorBus([build(design)], os.environ, seed)
+def start(design: Design, seed: int = 1) -> ProcessBus:
+    return ProcessBus([build(design)], os.environ, seed)
 
 
-def connect(config: Config, bitstream: object = None) -> SimulatorBus:
+def connect(config: Config, bitstream: object = None) -> ProcessBus:
     return start(Design(config))

@@ -33,7 +33,17 @@ COMMANDS = {
 }
 
 MODULES_BY_EXTRA = {
-    "sim": ("cocotb", "cocotb_test", "cocotb_tools", "cocotbext", "filelock", "platformdirs", "rattler"),
+    "sim": (
+        "cocotb",
+        "cocotb_test",
+        "cocotb_tools",
+        "cocotbext",
+        "filelock",
+        "find_libpython",
+        "platformdirs",
+        "rattler",
+        "skimage",
+    ),
     "pynq-sim": ("pynq",),
     "hls": ("xls",),
     "train": ("torch", "matplotlib", "scipy", "tomli", "pydantic"),

@@ -21,7 +21,7 @@ def encode_stage(stage: Stage, passes: Sequence[Pass], constants: Array) -> None
         row = part.tiles.start
         for group in part.groups:
             if group != encoded_group:
-                tiles, encoded_group = _encode_group(stage, group), group
+                tiles, encoded_group = _fill_order(group_tiles(stage, group)), group
             used = np.concatenate(
                 [tiles[:header], tiles[header + part.steps.start : header + part.steps.stop]]
             )
@@ -29,7 +29,8 @@ def encode_stage(stage: Stage, passes: Sequence[Pass], constants: Array) -> None
             row += len(used)
 
 
-def _encode_group(stage: Stage, group: int) -> Array:
+def group_tiles(stage: Stage, group: int) -> Array:
+    """An output group's parameters, then the weights of each step, as one row of bytes a tile."""
     config = stage.source.config
     channels = range(group * config.lanes, (group + 1) * config.lanes)
     positive, unused_inputs = _code_weights(stage, channels)
@@ -49,9 +50,7 @@ def _encode_group(stage: Stage, group: int) -> Array:
         )
     header = parameters.to_bytes(parameter_tiles(config) * config.tile_bits // 8, "little")
     weights = np.packbits(np.moveaxis(digits, 0, -1).ravel(), bitorder="little")
-    return _fill_order(np.concatenate([np.frombuffer(header, np.uint8), weights])).reshape(
-        -1, config.tile_beats * BEAT_BYTES
-    )
+    return np.concatenate([np.frombuffer(header, np.uint8), weights]).reshape(-1, config.tile_bits // 8)
 
 
 def _code_weights(stage: Stage, channels: range) -> tuple[Array, int]:
@@ -120,7 +119,7 @@ def _channel_parameters(stage: Stage, channel: int, excess: int) -> int:
     )
 
 
-def _fill_order(tile_bytes: Array) -> Array:
+def _fill_order(tiles: Array) -> Array:
     """Eight 9-byte columns become one beat of their top bytes, then eight beats of the rest."""
-    columns = tile_bytes.reshape(-1, BEAT_BYTES, COLUMN_BITS // 8)
-    return np.concatenate([columns[:, None, :, -1], columns[:, :, :-1]], axis=1)
+    columns = tiles.reshape(-1, BEAT_BYTES, COLUMN_BITS // 8)
+    return np.concatenate([columns[:, None, :, -1], columns[:, :, :-1]], axis=1).reshape(tiles.shape)

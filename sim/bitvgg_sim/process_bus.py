@@ -10,35 +10,14 @@ from pathlib import Path
 
 import numpy as np
 
-from bitvgg.runtime.bus import Buffer, Bus
 from bitvgg.runtime.errors import HardwareError
-from bitvgg_golden import BitvggError
 
-from .protocol import DDR_BASE, DDR_BYTES, REPLY, REQUEST, Fault, Operation
+from .protocol import DDR_BYTES, REPLY, REQUEST, Operation
+from .simulated_bus import SimulatedBus
 from .tools import first_error
 
-_PAGE = 4096
-_POISON = 0xA5
 
-
-class SimulatorBuffer(Buffer):
-    """The CPU and the engine share one view. `pynq-sim` is the back end that models caches."""
-
-    def __init__(self, bus: "SimulatorBus", offset: int, size: int) -> None:
-        self._bus, self._offset = bus, offset
-        self.address, self.data = DDR_BASE + offset, bus.ddr[offset : offset + size]
-
-    def flush(self) -> None:
-        pass
-
-    def invalidate(self) -> None:
-        pass
-
-    def free(self) -> None:
-        self._bus.allocations.pop(self._offset, None)
-
-
-class SimulatorBus(Bus):
+class ProcessBus(SimulatedBus):
     """Starts `command`, which finds its pipes, its DDR and its seed in the environment."""
 
     def __init__(self, command: Sequence[str | Path], environment: Mapping[str, str], seed: int = 1) -> None:
@@ -47,8 +26,7 @@ class SimulatorBus(Bus):
         self.ddr_path = Path(folder.name, "ddr")
         with self.ddr_path.open("w+b") as file:
             file.truncate(DDR_BYTES)
-            self.ddr = np.frombuffer(mmap.mmap(file.fileno(), DDR_BYTES), np.uint8)
-        self.allocations: dict[int, int] = {}
+            super().__init__(np.frombuffer(mmap.mmap(file.fileno(), DDR_BYTES), np.uint8))
 
         their_requests, self._requests = os.pipe()
         self._replies, their_replies = os.pipe()
@@ -66,38 +44,6 @@ class SimulatorBus(Bus):
         os.close(their_requests)
         os.close(their_replies)
         self._stop = weakref.finalize(self, _stop, self._process, self._requests, self._replies, folder)
-
-    def read(self, offset: int) -> int:
-        return self.request(Operation.READ, offset)
-
-    def write(self, offset: int, value: int) -> None:
-        self.request(Operation.WRITE, offset, value)
-
-    def wait(self, cycles: int) -> None:
-        self.request(Operation.WAIT, min(cycles, 2**32 - 1))
-
-    def set_stalls(self, percent: int) -> None:
-        self.request(Operation.SET_STALLS, percent)
-
-    def set_faults(self, faults: Fault) -> None:
-        self.request(Operation.SET_FAULTS, faults)
-
-    def pulse_reset(self) -> None:
-        self.request(Operation.RESET)
-
-    def allocate(self, size: int, *, engine_writes: bool) -> SimulatorBuffer:
-        """First fit, with a page left free after each buffer, and filled with a value that is not zero."""
-        offset = 0
-        for start, length in sorted(self.allocations.items()):
-            if offset + size + _PAGE <= start:
-                break
-            offset = (start + length + 2 * _PAGE - 1) // _PAGE * _PAGE
-        if offset + size > DDR_BYTES:
-            raise BitvggError(f"the simulated DDR has no room for {size:,} more bytes")
-        self.allocations[offset] = size
-        buffer = SimulatorBuffer(self, offset, size)
-        buffer.data[:] = _POISON
-        return buffer
 
     def close(self) -> None:
         self._stop()

@@ -1,0 +1,1 @@
+"""cocotb benches. They run inside the simulator; `launch.run_bench` starts one."""

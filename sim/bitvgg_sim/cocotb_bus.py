@@ -1,0 +1,63 @@
+"""The `cocotb` back end: the RTL in Verilator, with cocotbext-axi's models on its buses."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import find_libpython
+from cocotb_tools import config as cocotb_config
+
+from bitvgg_golden import BitvggError
+from bitvgg_hls.config import Config
+
+from .builds import verilate
+from .design import TOP, Design
+from .process_bus import ProcessBus
+
+
+def build(design: Design, top: str = TOP) -> Path:
+    """Only the top's own signals are made visible: exposing every net would slow Verilator many times over."""
+    libraries = cocotb_config.libs_dir
+    flags = ["--vpi", "--timescale", "1ns/1ps"]
+    flags += ["-LDFLAGS", f"'-Wl,-rpath,{libraries}' '-L{libraries}' -lcocotbvpi_verilator"]
+    ports = ("s_axi_*", "m_axi_*", "aclk", "aresetn") if top == TOP else _CORE_PORTS[top]
+    with tempfile.TemporaryDirectory() as folder:
+        visible = Path(folder, "ports.vlt")
+        rules = [f'public_flat_rw -module "{top}" -var "{port}"' for port in ports]
+        visible.write_text("\n".join(["`verilator_config", *rules, ""]), encoding="utf-8")
+        main = cocotb_config.share_dir / "lib" / "verilator" / "verilator.cpp"
+        return verilate(f"cocotb-{top}", design, top, flags, [visible, main])
+
+
+_CORE_PORTS = {
+    "bitvgg_conv_core": ("clk", "rst", "step*", "map_*", "weight_*", "parameters", "codes*"),
+    "bitvgg_pool": ("clk", "rst", "pool__*"),
+}
+
+
+def random_state_arguments(seed: int) -> list[str]:
+    return ["+verilator+rand+reset+2", f"+verilator+seed+{seed}"]
+
+
+def start(design: Design, seed: int = 1) -> ProcessBus:
+    libpython = find_libpython.find_libpython()
+    if not libpython:
+        raise BitvggError(
+            "cocotb needs a Python with a shared libpython; install one, or use --backend verilator"
+        )
+    environment = {
+        **os.environ,
+        "GPI_USERS": f"{libpython};{cocotb_config.pygpi_entry_point()}",
+        "PYGPI_PYTHON_BIN": sys.executable,
+        "PYTHONPATH": os.pathsep.join(os.path.abspath(path) for path in sys.path),
+        "COCOTB_TOPLEVEL": TOP,
+        "COCOTB_TEST_MODULES": "bitvgg_sim.benches.server",
+        "COCOTB_LOG_LEVEL": "WARNING",
+        "COCOTB_REWRITE_ASSERTION_FILES": "",
+    }
+    return ProcessBus([build(design), *random_state_arguments(seed)], environment, seed)
+
+
+def connect(config: Config, bitstream: object = None) -> ProcessBus:
+    return start(Design(config))

@@ -1,0 +1,72 @@
+"""What every simulator offers the driver: the `Bus`, and ways to make its DDR misbehave."""
+
+from abc import abstractmethod
+
+from bitvgg.runtime.bus import Buffer, Bus
+from bitvgg_golden import BitvggError
+from bitvgg_golden.model import Array
+
+from .protocol import DDR_BASE, DDR_BYTES, Fault, Operation
+
+_PAGE = 4096
+_POISON = 0xA5
+
+
+class SimulatedBuffer(Buffer):
+    """The CPU and the engine share one view. `pynq-sim` is the back end that models caches."""
+
+    def __init__(self, bus: "SimulatedBus", offset: int, size: int) -> None:
+        self._bus, self._offset = bus, offset
+        self.address, self.data = DDR_BASE + offset, bus.ddr[offset : offset + size]
+
+    def flush(self) -> None:
+        pass
+
+    def invalidate(self) -> None:
+        pass
+
+    def free(self) -> None:
+        self._bus.allocations.pop(self._offset, None)
+
+
+class SimulatedBus(Bus):
+    """`ddr` is the memory from DDR_BASE up, and `allocations` the size of each buffer by its offset there."""
+
+    def __init__(self, ddr: Array) -> None:
+        self.ddr = ddr
+        self.allocations: dict[int, int] = {}
+
+    @abstractmethod
+    def request(self, operation: Operation, first: int = 0, second: int = 0) -> int: ...
+
+    def read(self, offset: int) -> int:
+        return self.request(Operation.READ, offset)
+
+    def write(self, offset: int, value: int) -> None:
+        self.request(Operation.WRITE, offset, value)
+
+    def wait(self, cycles: int) -> None:
+        self.request(Operation.WAIT, min(cycles, 2**32 - 1))
+
+    def set_stalls(self, percent: int) -> None:
+        self.request(Operation.SET_STALLS, percent)
+
+    def set_faults(self, faults: Fault) -> None:
+        self.request(Operation.SET_FAULTS, faults)
+
+    def pulse_reset(self) -> None:
+        self.request(Operation.RESET)
+
+    def allocate(self, size: int, *, engine_writes: bool) -> SimulatedBuffer:
+        """First fit, with a page left free after each buffer, and filled with a value that is not zero."""
+        offset = 0
+        for start, length in sorted(self.allocations.items()):
+            if offset + size + _PAGE <= start:
+                break
+            offset = (start + length + 2 * _PAGE - 1) // _PAGE * _PAGE
+        if offset + size > DDR_BYTES:
+            raise BitvggError(f"the simulated DDR has no room for {size:,} more bytes")
+        self.allocations[offset] = size
+        buffer = SimulatedBuffer(self, offset, size)
+        buffer.data[:] = _POISON
+        return buffer
