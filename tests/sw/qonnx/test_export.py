@@ -116,6 +116,18 @@ def test_every_sum_gets_its_code_in_an_eight_bit_layer(tmp_path):
     assert np.array_equal(codes, trace(model, images)[0])
 
 
+def test_steps_that_float32_cannot_place_become_thresholds(tmp_path):
+    # 255 steps of about 1.01 sums each, around a sum of four million.
+    inputs, slope = 2**14, 2**32 * 99 // 100 + 12345
+    hidden = Dense(np.ones((1, inputs), np.int8), terms([slope], -slope * (255 * inputs - 250), 32), 8)
+    last = Dense(np.ones((1, 1), np.int8), terms([1], 0, 0), SCORE_BITS)
+    model = Model((128, 128, 1), identity_table(1), 8, [hidden, last], ["a"])
+    assert "MultiThreshold" in operators(model)
+    images = np.full((256, 128, 128, 1), 255, np.uint8)
+    images[:, 0, 0, 0] = np.arange(256)
+    assert_exact(model, tmp_path, images)
+
+
 def test_scores_one_apart_and_tied_beyond_float32(tmp_path):
     model = linear_model([[1, -1]] * 3, terms(3 << 23, [2**54, 2**54 + 2**23, 2**54 + 2**23], 24))
     images = random_images((1, 2, 1))
