@@ -98,6 +98,7 @@ class Training(_Table):
     batch_size: Annotated[int, Field(ge=2)] = 125
     weight_rate: Rate = 0.04
     weight_decay: Share = 0.01
+    weight_decay_epochs: Count | None = None
     normalization_rate: Rate = 0.005
     label_smoothing: Share = 0.1
     validation_share: Share = 0.05

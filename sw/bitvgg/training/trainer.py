@@ -62,7 +62,7 @@ class Trainer:
         self.bfloat16 = settings.precision == "bfloat16" or (
             settings.precision == "auto" and has_fast_bfloat16(self.device)
         )
-        self.images = torch.from_numpy(np.require(train.images, requirements="CW"))
+        self.images = torch.from_numpy(np.require(train.images, requirements=["C", "W"]))
         self.labels = torch.tensor(train.labels, dtype=torch.int64)
         self.batch_size = min(settings.batch_size, len(self.labels))
         self.steps_per_epoch = len(self.labels) // self.batch_size
@@ -131,11 +131,15 @@ class Trainer:
         return self.history[-1]
 
     def _set_rates(self, step: int) -> None:
-        steps = self.recipe.training.epochs * self.steps_per_epoch
+        settings = self.recipe.training
+        steps = settings.epochs * self.steps_per_epoch
         warm_up = math.ceil(WARM_UP_SHARE * steps)
         factor = min((step + 1) / warm_up, (steps - step) / max(steps - warm_up, 1))
         for optimizer in self.optimizers:
             optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * factor
+        # Without decay the latent weights grow, so their signs settle sooner.
+        decays = len(self.history) < (settings.weight_decay_epochs or settings.epochs)
+        self.optimizers[0].param_groups[0]["weight_decay"] = settings.weight_decay if decays else 0.0
 
     def _step(self, batch: Tensor, mirrored: Tensor) -> Tensor:
         """Learn from one batch; return its loss and the share of it classified correctly."""

@@ -1,0 +1,82 @@
+"""`bitvgg experiment`: reproduce one of the paper's experiments."""
+
+import argparse
+import json
+import os
+import re
+from pathlib import Path
+
+from bitvgg_golden import BitvggError
+from bitvgg_golden.files import atomic_write
+
+from ..backends import BACKEND_NAMES
+from ..experiments import EXPERIMENTS
+from ..experiments.budget import Budget
+from ..experiments.sweep import VERSION, Sweep
+from ..training.curves import save_figure
+from .common import Outcome, positive_int, table
+
+REDUCED_TEST_IMAGES = 2_000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    parser.epilog = "\n".join(f"{name:16}{experiment.__doc__}" for name, experiment in EXPERIMENTS.items())
+    parser.add_argument("name", type=str.lower, choices=EXPERIMENTS, metavar="NAME", help="listed below")
+    parser.add_argument(
+        "--data",
+        type=Path,
+        default=os.environ.get("BITVGG_DATA", "data"),
+        metavar="D",
+        help="holds cifar10/, mnist/ and svhn/ (default: $BITVGG_DATA, or data)",
+    )
+    parser.add_argument(
+        "-o", "--output", type=Path, default="runs/experiments", metavar="DIR", help="default: %(default)s"
+    )
+    parser.add_argument(
+        "--budget", type=str.lower, choices=("reduced", "full"), default="reduced", help="default: reduced"
+    )
+    parser.add_argument("--shard", type=_shard, default=(1, 1), metavar="I/N", help="run part I of N, from 1")
+    parser.add_argument(
+        "--backend",
+        type=str.lower,
+        choices=BACKEND_NAMES,
+        default="verilator",
+        help="for the device experiment",
+    )
+    overrides = parser.add_argument_group("settings that override the budget")
+    overrides.add_argument("--seeds", type=positive_int, default=3, metavar="N")
+    overrides.add_argument("--epochs", type=positive_int, metavar="N")
+    overrides.add_argument("--limit", type=positive_int, metavar="N", help="training images")
+    overrides.add_argument("--test-limit", type=positive_int, metavar="N", help="test images")
+
+
+def run(args: argparse.Namespace) -> Outcome:
+    experiment, full = EXPERIMENTS[args.name], args.budget == "full"
+    training = {name: getattr(args, name) for name in ("epochs", "limit") if getattr(args, name)}
+    trials = experiment.trials(Budget(full, args.seeds, args.backend, training))
+    for data_set in dict.fromkeys(trial.data_set for trial in trials):
+        if not (args.data / data_set).is_dir():
+            folder = args.data / data_set
+            raise BitvggError(f"{folder} is missing; run `bitvgg download {data_set} -o {folder}`")
+    test_limit = args.test_limit or (None if full else REDUCED_TEST_IMAGES)
+    sweep = Sweep(args.data, args.output, test_limit)
+    results = sweep.run(trials, *args.shard)
+    progress = {"version": VERSION, "experiment": args.name, "trials": len(trials), "finished": len(results)}
+    if len(results) < len(trials):
+        advice = f"Copy the other shards' files into {sweep.folder} and run this again."
+        return Outcome(progress, f"{len(results)} of {len(trials)} trials are finished. {advice}")
+
+    report, plot = experiment.report(results), args.output / f"{args.name}.png"
+    data = {**progress, "table": [dict(zip(report.header, row, strict=True)) for row in report.rows]}
+    save_figure(report.figure, plot)
+    with atomic_write(plot.with_suffix(".json")) as file:
+        file.write(json.dumps(data, indent=1).encode())
+    return Outcome(data, f"{table(report.header, report.rows)}\nPlotted in {plot}.")
+
+
+def _shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d+)/(\d+)", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise argparse.ArgumentTypeError(f"{text!r} is not I/N with I from 1 to N")
+    return int(match[1]), int(match[2])

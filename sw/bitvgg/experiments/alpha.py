@@ -1,0 +1,37 @@
+"""Test error against the false-alarm rate α."""
+
+from __future__ import annotations
+
+from .budget import DATA_SETS, Budget
+from .measures import errors
+from .regularizers import DROPOUT
+from .summary import gather, panels, plot_means, with_spread
+from .sweep import Report, Results, Trial
+
+ALPHAS = (0.0, 0.003, 0.03, 0.1, 0.3, 0.6)
+FULL_ALPHAS = (0.0, 0.003, 0.01, 0.03, 0.06, 0.1, 0.12, 0.2, 0.3, 0.6)
+PAPERS_BEST = (0.03, 0.12)
+
+
+def trials(budget: Budget) -> list[Trial]:
+    return [
+        Trial(errors, data_set, budget.recipe(seed, dropout={**DROPOUT, "alpha": alpha}))
+        for data_set in (DATA_SETS if budget.full else DATA_SETS[:1])
+        for alpha in (FULL_ALPHAS if budget.full else ALPHAS)
+        for seed in range(budget.seeds)
+    ]
+
+
+def report(results: Results) -> Report:
+    test = gather(results, "test_error", lambda trial: (trial.data_set, trial.recipe.dropout.alpha))
+    data_sets = list(dict.fromkeys(data_set for data_set, _ in test))
+    figure, row = panels(len(data_sets))
+    for axes, data_set in zip(row, data_sets, strict=True):
+        axes.axvspan(*PAPERS_BEST, color="tab:green", alpha=0.15, label="best in the paper")
+        plot_means(axes, {alpha: values for (name, alpha), values in test.items() if name == data_set})
+        axes.set_xscale("symlog", linthresh=ALPHAS[1], linscale=0.5)
+        axes.set_xticks(ALPHAS, [f"{alpha:g}" for alpha in ALPHAS])
+        axes.set(title=data_set, xlabel="α", ylabel="test error (%)", xlim=(-0.001, 1))
+        axes.legend()
+    rows = [[data_set, f"{alpha:g}", with_spread(values)] for (data_set, alpha), values in test.items()]
+    return Report(["data set", "α", "test error (%)"], rows, figure)

@@ -1,0 +1,49 @@
+"""Accuracy and cycles of one network at each width of activation."""
+
+from __future__ import annotations
+
+from typing import get_args
+
+from ..training.export import export
+from ..training.recipe import Bits
+from ..training.run import golden_classes
+from .budget import Budget
+from .measures import predicted_cycles
+from .summary import gather, panels, plot_means, with_spread
+from .sweep import Bench, Report, Results, Trial, Values
+
+
+def trials(budget: Budget) -> list[Trial]:
+    return [
+        Trial(
+            exported, "cifar10", budget.recipe(seed, "small", limit=10_000, epochs=3, network={"bits": bits})
+        )
+        for bits in get_args(Bits)
+        for seed in range(budget.seeds)
+    ]
+
+
+def exported(bench: Bench) -> Values:
+    test = bench.inputs.test
+    folded = export(bench.trained().network, test.class_names, test.preprocessing)
+    return {
+        "accuracy": test.accuracy(golden_classes(folded.model, test.images)),
+        "cycles": predicted_cycles(folded.model),
+        "differing": folded.differing,
+    }
+
+
+def report(results: Results) -> Report:
+    accuracy, cycles, differing = (
+        gather(results, name, lambda trial: str(trial.recipe.network.bits))
+        for name in ("accuracy", "cycles", "differing")
+    )
+    figure, (left, right) = panels(2)
+    plot_means(left, accuracy)
+    left.set(xlabel="activation bits", ylabel="golden accuracy (%)")
+    right.bar(list(cycles), [seeds[0] for seeds in cycles.values()])
+    right.set(xlabel="activation bits", ylabel="predicted cycles")
+    rows = [
+        [int(bits), with_spread(accuracy[bits]), cycles[bits][0], max(differing[bits])] for bits in accuracy
+    ]
+    return Report(["bits", "golden accuracy (%)", "predicted cycles", "codes unlike float64"], rows, figure)

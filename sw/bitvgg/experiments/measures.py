@@ -1,0 +1,25 @@
+"""Measurements that several experiments use."""
+
+from __future__ import annotations
+
+from bitvgg_golden import Model
+from bitvgg_hls.config import CONFIGS
+
+from ..compiler.program import CompiledModel
+from ..compiler.timing import predict_timing
+from .sweep import Bench, Values
+
+
+def errors(bench: Bench) -> Values:
+    """Error rates in percent after training, both without dropout."""
+    trainer = bench.trained()
+    return {
+        "training_error": 100 - trainer.accuracy(bench.inputs.train),
+        "test_error": 100 - trainer.accuracy(bench.inputs.test),
+    }
+
+
+def predicted_cycles(model: Model) -> int:
+    """For one image on the full engine."""
+    compiled = CompiledModel(model, CONFIGS["full"])
+    return predict_timing(compiled.untraced.instructions, compiled.config).cycles

@@ -1,0 +1,119 @@
+import json
+import shutil
+
+import pytest
+from PIL import Image
+
+from bitvgg.cli.main import main
+from bitvgg.experiments import EXPERIMENTS
+from bitvgg.experiments.budget import Budget
+from bitvgg.experiments.summary import with_spread
+from bitvgg.training.trainer import Trainer
+from support.data_sets import patterns, write_cifar10, write_mnist, write_svhn
+
+ROWS = {
+    "regularizers": 15,
+    "alpha": 6,
+    "device": 3,
+    "depth": 4,
+    "size": 5,
+    "initialization": 3,
+    "normalization": 4,
+    "bits": 4,
+}
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    root = tmp_path_factory.mktemp("data")
+    write_cifar10(root / "cifar10", patterns(20), patterns(10, seed=1))
+    write_svhn(root / "svhn", patterns(20), patterns(10, seed=1))
+    write_mnist(root / "mnist", patterns(20, 28, 1), patterns(10, 28, 1, seed=1))
+    return root
+
+
+@pytest.fixture
+def run(data, tmp_path, capsys):
+    def run_experiment(name, *options, output="out", status=0):
+        quick = ["--seeds", "1", "--epochs", "2", "--backend", "golden", "--json"]
+        assert (
+            main(["experiment", name, "--data", str(data), "-o", str(tmp_path / output), *quick, *options])
+            == status
+        )
+        printed = capsys.readouterr()
+        return printed.err if status else json.loads(printed.out)
+
+    return run_experiment
+
+
+@pytest.fixture
+def epochs_run(monkeypatch):
+    """Gains an entry for each epoch that is trained."""
+    epochs, run_epoch = [], Trainer.run_epoch
+    monkeypatch.setattr(Trainer, "run_epoch", lambda *arguments: epochs.append(run_epoch(*arguments)))
+    return epochs
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_every_experiment_ends_in_a_table_and_a_plot(name, run, tmp_path):
+    result = run(name)
+    assert len(result["table"]) == ROWS[name]
+    assert json.loads((tmp_path / "out" / f"{name}.json").read_text()) == result
+    with Image.open(tmp_path / "out" / f"{name}.png") as plot:
+        assert len(plot.getcolors(2**24)) > 10
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_the_full_budget_uses_all_the_images(name):
+    assert {trial.recipe.training.limit for trial in EXPERIMENTS[name].trials(Budget(full=True))} == {None}
+
+
+def test_merged_shards_equal_one_sweep_and_nothing_is_trained_twice(run, tmp_path, epochs_run):
+    first = run("depth", "--shard", "1/2")
+    assert (first["finished"], first["trials"], "table" in first) == (4, 8, False)
+    run("depth", "--shard", "2/2", output="elsewhere")
+    shutil.copytree(tmp_path / "elsewhere/trials", tmp_path / "out/trials", dirs_exist_ok=True)
+    merged = run("depth")
+    assert len(epochs_run) == 8 * 2
+    assert merged == run("depth", output="whole")
+
+
+def test_an_interrupted_trial_resumes_after_its_last_epoch(run, tmp_path, epochs_run, monkeypatch):
+    run_epoch = Trainer.run_epoch
+
+    def interrupted(*arguments):
+        if epochs_run:
+            raise KeyboardInterrupt
+        run_epoch(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Trainer, "run_epoch", interrupted)
+        run("depth", "--shard", "1/8", status=130)
+    run("depth", "--shard", "1/8")
+    assert len(epochs_run) == 2
+    assert [path.suffix for path in (tmp_path / "out/trials").iterdir()] == [".json"]
+
+
+def test_results_for_other_settings_or_images_are_not_reused(run, epochs_run):
+    for options in ([], ["--epochs", "1"], ["--test-limit", "5"]):
+        run("depth", "--shard", "1/8", *options)
+    assert len(epochs_run) == 2 + 1 + 2
+
+
+def test_initial_weights_saturate_collapse_or_spread_a_sigmoid_network(run):
+    large, small, scaled = run("initialization")["table"]
+    deviation = [float(row["activation deviation by layer"].split()[-1]) for row in (large, small, scaled)]
+    assert deviation[0] > 0.35 > deviation[2] > 0.08 > 0.02 > deviation[1]
+
+
+def test_bad_input_is_named(run, tmp_path):
+    assert "bitvgg download mnist" in run("depth", "--data", str(tmp_path), status=2)
+    assert "I/N" in run("depth", "--shard", "0/2", status=2)
+    run("depth", "--shard", "1/8")
+    (stored,) = (tmp_path / "out/trials").iterdir()
+    stored.write_text("{")
+    assert f"{stored.name} is damaged" in run("depth", "--shard", "1/8", status=2)
+
+
+def test_the_spread_is_the_sample_deviation():
+    assert (with_spread([1.0, 2.0, 3.0]), with_spread([4.0])) == ("2.0 ± 1.0", "4.0")
