@@ -1,4 +1,5 @@
 import os
+from collections import Counter
 
 from hypothesis import settings
 
@@ -7,3 +8,17 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_terminal_summary(terminalreporter):
+    totals = Counter()
+    for outcome in ("passed", "failed"):
+        for report in terminalreporter.stats.get(outcome, []):
+            totals.update(
+                {name: value for name, value in report.user_properties if name.startswith("cifar10 ")}
+            )
+    if images := totals["cifar10 images"]:
+        terminalreporter.write_line(
+            f"CIFAR-10 on the RTL: {images:,} images, {totals['cifar10 mismatches']} mismatches,"
+            f" {totals['cifar10 right'] / images:.2%} right"
+        )

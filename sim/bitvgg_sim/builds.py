@@ -43,12 +43,8 @@ def verilate(name: str, design: Design, top: str, flags: Sequence[str], files: S
     inputs = sorted([design.waivers, *files, *design.sources], key=lambda path: path.suffix != ".vlt")
 
     def make(folder: Path) -> None:
-        # make cannot take paths with spaces, so it sees only copies inside its own folder.
-        for path in [design.header, *inputs]:
-            copy = folder / _local_name(path)
-            copy.parent.mkdir(exist_ok=True)
-            shutil.copyfile(path, copy)
-        log, names = folder / "build.log", [_local_name(path) for path in inputs if path.suffix != ".h"]
+        log = folder / "build.log"
+        names = [name for name in copy_sources(design, inputs, folder) if not name.endswith(".h")]
         tools.run(verilator, [verilator.path, *flags, "-Mdir", ".", "-I./generated", *names], log, folder)
         jobs = f"-j{os.cpu_count() or 1}"
         tools.run(
@@ -64,5 +60,16 @@ def verilate(name: str, design: Design, top: str, flags: Sequence[str], files: S
     return cached_build(label, [design.header, *inputs], [verilator.version, *flags], make) / top
 
 
-def _local_name(path: Path) -> str:
-    return f"./generated/{path.name}" if path.parent.parent.name == "generated" else f"./{path.name}"
+def copy_sources(design: Design, files: Sequence[Path], folder: Path) -> list[str]:
+    """Copy `files` and the design's header into a build's folder, and return the files' names there.
+
+    make and Yosys scripts cannot take paths with spaces, so they are given only these names.
+    """
+    names = []
+    for path in [design.header, *files]:
+        names.append(
+            f"./generated/{path.name}" if path.parent.parent.name == "generated" else f"./{path.name}"
+        )
+        (folder / names[-1]).parent.mkdir(exist_ok=True)
+        shutil.copyfile(path, folder / names[-1])
+    return names[1:]

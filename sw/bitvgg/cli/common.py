@@ -11,6 +11,9 @@ from bitvgg_hls.config import CONFIGS
 
 from ..backends import BACKEND_NAMES, Backend, open_backend
 
+# The clock that predicted cycles are turned into time at.
+NOMINAL_MHZ = 100
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -47,9 +50,9 @@ def add_config_argument(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_backend_arguments(parser: argparse.ArgumentParser) -> None:
+def add_backend_arguments(parser: argparse.ArgumentParser, default: str = "golden") -> None:
     parser.add_argument(
-        "--backend", type=str.lower, choices=BACKEND_NAMES, default="golden", help="default: golden"
+        "--backend", type=str.lower, choices=BACKEND_NAMES, default=default, help=f"default: {default}"
     )
     add_config_argument(parser)
     parser.add_argument("--bitstream", type=Path, help="the overlay for --backend pynq (default: bitvgg.bit)")

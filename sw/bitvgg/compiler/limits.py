@@ -27,6 +27,11 @@ class LayerShape:
 
 def check_architecture(input_shape: Shape, layers: Sequence[LayerShape]) -> None:
     """Raise `BitvggError` unless the engine runs this network. The last layer's `bits` are ignored."""
+    layer_outputs(input_shape, layers)
+
+
+def layer_outputs(input_shape: Shape, layers: Sequence[LayerShape]) -> list[Shape]:
+    """Each layer's output shape, checked against the limits."""
     height, width, channels = input_shape
     if not (1 <= height <= MAX_SIDE and 1 <= width <= MAX_SIDE):
         raise BitvggError(f"input: {height}×{width} pixels; the limit is {MAX_SIDE}×{MAX_SIDE}")
@@ -35,14 +40,15 @@ def check_architecture(input_shape: Shape, layers: Sequence[LayerShape]) -> None
         raise BitvggError(f"model: {len(layers)} layers; the limit is {MAX_LAYERS}")
     if not layers or layers[-1].kind != "fc":
         raise BitvggError("model: must end in a fully connected layer")
-    shape = tuple(input_shape)
+    shapes = [tuple(input_shape)]
     for index, name in enumerate(layer_names([layer.kind for layer in layers])):
         layer = layers[index]
         if layer.kind != "pool":
             _check_channels(name, layer.channels)
             if index < len(layers) - 1 and layer.bits not in ACTIVATION_BITS:
                 raise BitvggError(f"{name}: {layer.bits}-bit activations; the engine has 1, 2, 4 and 8")
-        shape = _checked_output(name, layer, shape)
+        shapes.append(_checked_output(name, layer, shapes[-1]))
+    return shapes[1:]
 
 
 def check_model(model: Model) -> None:
@@ -54,6 +60,19 @@ def check_model(model: Model) -> None:
             window = (layer.weights.shape[1], layer.padding) if isinstance(layer, Conv) else ()
             shapes.append(LayerShape(layer.kind, len(layer.weights), layer.bits, *window))
     check_architecture(model.input_shape, shapes)
+    _check_pad_codes(model)
+
+
+def _check_pad_codes(model: Model) -> None:
+    """The layer before writes the pad code into its unused channels, and its clamp applies to those too."""
+    top_code = None
+    for name, layer in zip(model.layer_names, model.layers, strict=True):
+        if isinstance(layer, Conv) and layer.padding and top_code is not None and layer.pad_code > top_code:
+            raise BitvggError(
+                f"{name}: pad code {layer.pad_code}; the limit is {top_code}, the top code of its input"
+            )
+        if not isinstance(layer, Pool):
+            top_code = layer.top_code
 
 
 def _check_channels(name: str, channels: int) -> None:

@@ -1,0 +1,75 @@
+# `make help` lists the targets. Each installs what it needs into the checkout.
+
+HOST_PYTHON ?= python3
+MODEL ?= cifar10
+CONFIG ?= full
+DATA ?=
+IMAGES ?= 4
+BACKEND ?= cocotb
+JOBS ?= auto
+
+VENV := .venv
+PYTHON := $(VENV)/bin/python
+BITVGG := $(VENV)/bin/bitvgg
+SIM_ENV := $(VENV)/.sim-installed
+DEV_ENV := $(VENV)/.dev-installed
+INSTALL := $(PYTHON) -m pip install --quiet --constraint constraints.txt --editable
+
+.DEFAULT_GOAL := help
+.PHONY: help sim test lint hls synth proxy bench regress test-install
+
+help: ## List the targets
+	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
+
+sim: $(SIM_ENV) ## Compare every layer of MODEL on the RTL with the golden model; DATA=folder for your images
+	@$(BITVGG) vectors "$(MODEL)" $(if $(DATA),--data "$(DATA)") -n $(IMAGES) -o build/sim.bvec
+	@$(BITVGG) validate "$(MODEL)" build/sim.bvec --backend $(BACKEND) --config $(CONFIG)
+
+test: lint ## Run the linters and the test suite
+	$(PYTHON) -m pytest -n $(JOBS) --dist worksteal
+
+lint: $(DEV_ENV) ## ruff, mypy, Verilator's lint, and a check that rtl/generated is current
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m ruff format --check .
+	$(PYTHON) -m mypy
+	$(PYTHON) -m bitvgg_sim.lint
+	$(PYTHON) -m bitvgg_hls.build rtl/generated --check
+
+hls: $(VENV)/.hls-installed ## Regenerate rtl/generated from the DSLX
+	$(PYTHON) -m bitvgg_hls.build rtl/generated
+
+synth: $(SIM_ENV) ## Estimate the area and logic delay of CONFIG with Yosys
+	$(BITVGG) synth --config $(CONFIG)
+
+proxy: $(VENV)/.proxy-installed ## Place and route on an ECP5, as a second opinion on timing
+	$(BITVGG) synth --proxy --config $(if $(filter file,$(origin CONFIG)),tiny,$(CONFIG))
+
+bench: $(if $(filter pynq,$(BACKEND)),,$(DEV_ENV)) ## Measure cycles, simulator and golden speed, and area; BACKEND=pynq on a board
+ifeq ($(BACKEND),pynq)
+	bitvgg bench "$(MODEL)" --backend pynq
+else
+	$(BITVGG) info "$(MODEL)" --plot build/cycles.png
+	$(BITVGG) bench "$(MODEL)" --config full --against-qonnx
+	$(BITVGG) bench "$(MODEL)" --config compact
+	$(BITVGG) synth --config full
+	$(BITVGG) synth --config compact
+endif
+
+regress: $(DEV_ENV) regress-random ## Random networks, then all CIFAR-10 test images on the RTL (needs BITVGG_DATA)
+	@test -d "$(BITVGG_DATA)/cifar10" || { echo "set BITVGG_DATA to a folder that holds cifar10/" >&2; exit 2; }
+	$(PYTHON) -m pytest -n $(JOBS) -m "" tests/regress
+
+test-install: $(DEV_ENV) ## Install from a wheel and from a git URL into new environments, and simulate there
+	$(PYTHON) -m pytest -m slow tests/install
+
+$(PYTHON):
+	$(HOST_PYTHON) -m venv $(VENV)
+
+$(VENV)/.%-installed: pyproject.toml constraints.txt | $(PYTHON)
+	@echo "Installing the $* environment into $(VENV)"
+	@$(INSTALL) ".[$*]"
+	@touch $@
+
+.PRECIOUS: $(VENV)/.%-installed
+
+include $(wildcard make/*.mk)

@@ -1,0 +1,85 @@
+"""`bitvgg info`: a model's layers, and what each is predicted to cost."""
+
+import argparse
+import re
+from dataclasses import asdict
+from pathlib import Path
+
+from bitvgg_golden import BitvggError, Model
+from bitvgg_golden.model import Shape
+from bitvgg_hls.config import CONFIGS
+
+from ..compiler.estimate import LayerCost, estimate, untrained_model
+from ..compiler.program import CompiledModel
+from ..shipped import load_model
+from .common import NOMINAL_MHZ, Outcome, add_config_argument, dimensions, positive_int, table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("model", nargs="?", metavar="MODEL", help="a .bvgg file or a shipped model's name")
+    source.add_argument(
+        "--net", metavar="NAME|FILE", help="size a training recipe instead, before training it"
+    )
+    parser.add_argument(
+        "--input", type=_shape, metavar="HxWxC", help="with --net (default: the recipe's size, or 32x32x3)"
+    )
+    parser.add_argument("--classes", type=positive_int, default=10, help="with --net (default: 10)")
+    add_config_argument(parser)
+    parser.add_argument("--plot", type=Path, metavar="FILE.png", help="draw where the cycles go")
+
+
+def run(args: argparse.Namespace) -> Outcome:
+    if args.model and args.input:
+        raise BitvggError("--input goes with --net: a trained model has its own input shape")
+    model = _from_recipe(args) if args.net else load_model(args.model)
+    compiled = CompiledModel(model, CONFIGS[args.config])
+    cost = estimate(compiled)
+    if args.plot:
+        from ..compiler.cycle_plot import plot_cycles
+
+        plot_cycles(cost, f"{Path(args.model or args.net).stem} on {args.config}", args.plot)
+    data = {
+        "input_shape": model.input_shape,
+        "class_names": model.class_names,
+        "preprocessing": model.preprocessing,
+        "config": args.config,
+        "layers": [{**asdict(layer), "limit": layer.limit} for layer in cost.layers],
+        "weights": sum(layer.weights for layer in cost.layers),
+        "macs": sum(layer.macs for layer in cost.layers),
+        "predicted_cycles": cost.cycles,
+        "predicted_load_cycles": cost.load_cycles,
+        "tiles": compiled.tiles,
+        "resident_tiles": compiled.resident_tiles,
+    }
+    header = ["layer", "output", "bits", "weights", "MACs", "cycles", "lane use", "limited by"]
+    rows = [["input", dimensions(model.input_shape), model.input_bits, *[""] * 5], *map(_row, cost.layers)]
+    rows.append(["total", "", "", data["weights"], data["macs"], cost.cycles, "", ""])
+    summary = (
+        f"Predicted on {args.config}: {cost.cycles:,} cycles an image, {cost.cycles / NOMINAL_MHZ:,.1f} µs at {NOMINAL_MHZ} MHz.\n"
+        f"{compiled.resident_tiles:,} of {compiled.tiles:,} weight tiles stay on chip (room for"
+        f" {compiled.config.weight_depth:,}); loading them takes {cost.load_cycles:,} cycles, once."
+    )
+    return Outcome(data, f"{table(header, rows)}\n\n{summary}")
+
+
+def _row(layer: LayerCost) -> list[object]:
+    work = [layer.weights, layer.macs] if layer.weights else ["", ""]
+    use = f"{layer.lane_use:8.0%}" if layer.weights else ""
+    return [layer.name, dimensions(layer.shape), layer.bits, *work, layer.cycles or "", use, layer.limit]
+
+
+def _from_recipe(args: argparse.Namespace) -> Model:
+    from ..training.recipe import layer_shapes, load_recipe
+
+    network = load_recipe(args.net).network
+    if network.weights != "binary":
+        raise BitvggError(f"{args.net} has {network.weights} weights; the engine runs only binary ones")
+    shape = args.input or (*(network.input_size or (32, 32)), 3)
+    return untrained_model(shape, layer_shapes(network, args.classes))
+
+
+def _shape(text: str) -> Shape:
+    if not re.fullmatch(r"\d+([xX×,]\d+){2}", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not height x width x channels, such as 32x32x3")
+    return tuple(map(int, re.findall(r"\d+", text)))

@@ -1,0 +1,58 @@
+"""`bitvgg synth`: area by block and the critical path, estimated by Yosys."""
+
+import argparse
+from dataclasses import asdict
+
+from bitvgg_hls.config import CONFIGS
+from bitvgg_sim.design import Design
+from bitvgg_sim.synthesis import BUDGETS, LOGIC_DELAY_BUDGET_NS, XC7Z020, Area, synthesize
+
+from .common import Outcome, add_config_argument, table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_argument(parser)
+    parser.add_argument("--proxy", action="store_true", help="place and route on a Lattice ECP5 instead")
+
+
+def run(args: argparse.Namespace) -> Outcome:
+    if args.proxy:
+        return _proxy(args.config)
+    result, budget = synthesize(Design(CONFIGS[args.config])), BUDGETS[args.config]
+    excesses = result.excesses(budget)
+    blocks = sorted(result.blocks.items(), key=lambda block: -block[1].lut)
+    areas = [*blocks, ("whole top", result.total), ("budget", budget), ("XC7Z020", XC7Z020)]
+    path = [[f"{arrival:.2f}", cell, net] for arrival, cell, net in result.critical_path]
+    verdict = "FAIL: " + "; ".join(excesses) if excesses else f"PASS: {args.config} is within its budget"
+    text = [
+        table(["block", "LUT", "FF", "BRAM36", "DSP"], [_row(name, area) for name, area in areas]),
+        f"Longest logic path: {result.logic_delay_ns:.2f} ns without routing (budget {LOGIC_DELAY_BUDGET_NS} ns)",
+        table(["ns", "cell", "input"], path),
+        f"{verdict}. Estimated by {result.tool}; Vivado has not placed or routed it.",
+    ]
+    data = {
+        "config": args.config,
+        "estimated_by": result.tool,
+        **asdict(result.total),
+        "logic_delay_ns": result.logic_delay_ns,
+        "blocks": {name: asdict(area) for name, area in blocks},
+        "critical_path": result.critical_path,
+        "over_budget": excesses,
+    }
+    return Outcome(data, "\n\n".join(text), passed=not excesses)
+
+
+def _proxy(config: str) -> Outcome:
+    from bitvgg_sim.proxy import DEVICE, place_and_route
+
+    routed = place_and_route(Design(CONFIGS[config]))
+    return Outcome(
+        {"config": config, "proxy_device": DEVICE, **asdict(routed)},
+        f"Proxy only, on another fabric: {config} routes at {routed.mhz:.1f} MHz on the {DEVICE}.\n"
+        f"Critical path: {routed.logic_ns:.2f} ns of logic and {routed.routing_ns:.2f} ns of routing,\n"
+        f"from {routed.start}\nto {routed.end}",
+    )
+
+
+def _row(name: str, area: Area) -> list[object]:
+    return [name, area.lut, area.ff, f"{area.bram36:6g}", area.dsp]

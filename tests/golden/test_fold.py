@@ -1,0 +1,71 @@
+"""The fold's claims, checked by trying every accumulator value."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bitvgg_golden import BitvggError
+from bitvgg_golden.fold import fit_requantizer, fit_scores, integer_map
+
+CHANNELS = 12
+
+
+def reach_of(extent, channels=CHANNELS):
+    return np.full(channels, -extent), np.full(channels, extent)
+
+
+def every_value(extent, channels=CHANNELS):
+    return np.tile(np.arange(-extent, extent + 1), (channels, 1))
+
+
+@given(st.integers(0, 2**32), st.sampled_from([1, 2, 4, 8]), st.sampled_from([1, 27, 6912]))
+def test_an_affine_map_is_matched_on_every_reachable_value(seed, bits, extent):
+    rng = np.random.default_rng(seed)
+    slope = rng.normal(size=(CHANNELS, 1)) * 10 ** rng.uniform(-3, 2, (CHANNELS, 1)) * 2**bits / extent
+    slope[0] = 0
+    intercept = rng.normal(size=(CHANNELS, 1)) * 2**bits
+
+    def reference(sums):
+        return np.floor(slope * sums + intercept).clip(0, 2**bits - 1)
+
+    fit, sums = fit_requantizer(reference, reach_of(extent), bits), every_value(extent)
+    assert fit.reachable == sums.size
+    assert fit.differing == (reference(sums) != integer_map(fit.requantizer, bits)(sums)).sum()
+    assert bits > 2 or fit.differing == 0
+
+
+def test_steps_millions_apart_land_on_the_right_accumulator():
+    steps = np.array([-3_000_001, 17, 3_000_036])
+    fit = fit_requantizer(lambda sums: (sums[..., None] >= steps).sum(axis=-1), reach_of(8_355_840, 1), 2)
+    codes = integer_map(fit.requantizer, 2)
+    assert codes(steps[None]).tolist() == [[1, 2, 3]]
+    assert codes(steps[None] - 1).tolist() == [[0, 1, 2]]
+
+
+def test_a_curved_map_reports_how_many_values_differ():
+    def reference(sums):
+        return np.floor(np.sqrt(sums.clip(0))).clip(0, 15)
+
+    fit, sums = fit_requantizer(reference, reach_of(300), 4), every_value(300)
+    assert fit.differing == (reference(sums) != integer_map(fit.requantizer, 4)(sums)).sum() > 0
+
+
+def test_uneven_steps_are_refused_at_two_bits():
+    with pytest.raises(BitvggError, match=r"channel 0 steps at \[0, 10, 40\]"):
+        fit_requantizer(lambda sums: (sums[..., None] >= [0, 10, 40]).sum(axis=-1), reach_of(100), 2)
+
+
+def test_a_map_that_is_not_finite_is_refused():
+    with pytest.raises(BitvggError, match="not finite"):
+        fit_requantizer(lambda sums: sums * np.nan, reach_of(5), 1)
+
+
+@pytest.mark.parametrize("size", [1e-9, 1.0, 1e9])
+def test_scores_fit_32_bits_and_follow_the_float_values(size):
+    slope, intercept = np.random.default_rng(0).normal(size=(2, CHANNELS, 1)) * size
+    terms, scale = fit_scores(slope[:, 0], intercept[:, 0], reach_of(768))
+    sums = every_value(768)
+    scores = (sums * terms.multiplier[:, None] + terms.addend[:, None]) >> terms.shift[:, None]
+    assert np.abs(scores).max() < 2**31
+    assert np.abs(scores * scale - (slope * sums + intercept)).max() <= 0.501 * scale
