@@ -1,7 +1,7 @@
 """Runs a model on the engine: compiles it, manages its buffers, and feeds it batches of any size."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,17 +10,22 @@ from bitvgg_golden import BitvggError, Model
 from bitvgg_golden.model import Array
 from bitvgg_golden.reference import check_images
 from bitvgg_hls.config import Config
-from bitvgg_hls.registers import ALIGNMENT_BYTES, Register
+from bitvgg_hls.registers import Register
 
 from ..compiler.assembler import encode
 from ..compiler.program import CompiledModel, Program
 from ..compiler.timing import predict_timing
 from .backend import Backend
+from .batch import Batch
 from .bus import Buffer, Bus
 from .engine import Engine
+from .errors import OverlayReplacedError
 
 # One start command takes as many images as fit in this much contiguous memory.
 BATCH_BYTES = 8 * 2**20
+
+# A board frees a buffer when it is collected, so drivers whose engine may still write are kept here.
+_stalled: "set[Accelerator]" = set()
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,8 @@ class Accelerator(Backend):
     def __init__(self, bus: Bus) -> None:
         self.bus = bus
         self._model_buffers = ExitStack()
-        self._batch_buffers: dict[str, Buffer] = {}
+        self._constants: Buffer | None = None
+        self._batches: dict[str, Batch] = {}
         self._programs: dict[str, _LoadedProgram] = {}
         self._compiled: CompiledModel | None = None
         self._weights_loaded = self._closed = False
@@ -73,14 +79,19 @@ class Accelerator(Backend):
         self.load_compiled(CompiledModel(model, self.config))
 
     def load_compiled(self, compiled: CompiledModel) -> None:
+        """If this fails, the model before stays in use: it goes back to the engine on the next call."""
         self._check_open()
-        # Encoding can refuse a model, and must do so while the old one is still whole.
-        constants = compiled.constants
         self.engine.ensure_idle()
+        previous = self._compiled
         self._release()
-        self._constants = self._upload(constants)
-        self.model, self._compiled = compiled.model, compiled
-        self._load_weights()
+        self._compiled = compiled
+        try:
+            self._prepare()
+        except BaseException:
+            self._release()
+            self._compiled = previous
+            raise
+        self.model = compiled.model
 
     def predict(self, images: Array) -> Array:
         return self._run("untraced", images)[-1]
@@ -102,57 +113,49 @@ class Accelerator(Backend):
             return
         self._closed = True
         try:
-            # Memory that the engine may still write to must not go back to the system.
-            if self.engine.reset():
+            with suppress(BitvggError):
+                # Memory that the engine may still write to must not go back to the system.
+                with suppress(OverlayReplacedError):
+                    if not self.engine.reset():
+                        return
                 self._release()
-        except BitvggError:
-            pass
         finally:
             self.bus.close()
 
     def _run(self, kind: str, images: Array) -> list[Array]:
         compiled = self._current()
-        check_images(self.model, images)
-        self.engine.ensure_idle()
-        if not self._weights_loaded:
-            self._load_weights()
+        check_images(compiled.model, images)
+        self._prepare()
         loaded = self._program(kind)
-        program, in_bytes = loaded.program, compiled.input_bytes
-        batch = max(1, min(len(images), BATCH_BYTES // (in_bytes + program.output_bytes)))
+        program = loaded.program
         empty = compiled.read_outputs(program, np.zeros((0, program.output_bytes), np.uint8))
         results = [np.empty((len(images), *array.shape[1:]), array.dtype) for array in empty]
         self.cycles = 0
-        for start in range(0, len(images), batch):
-            pixels = compiled.input_layout.pack_pixels(images[start : start + batch])
-            count = len(pixels)
-            inputs = self._buffer("input", batch * in_bytes, engine_writes=False)
-            outputs = self._buffer("output", batch * program.output_bytes, engine_writes=True)
-            scratch = self._buffer("scratch", max(program.scratch_bytes, ALIGNMENT_BYTES), engine_writes=True)
-            inputs.data[: count * in_bytes].reshape(count, in_bytes)[:, : pixels.shape[1]] = pixels
-            inputs.flush()
-            self.cycles += self._start(
-                loaded,
-                count,
-                {
-                    Register.INPUT_ADDRESS: inputs.address,
-                    Register.INPUT_STRIDE: in_bytes,
-                    Register.OUTPUT_ADDRESS: outputs.address,
-                    Register.OUTPUT_STRIDE: program.output_bytes,
-                    Register.SCRATCH_ADDRESS: scratch.address,
-                    Register.SCRATCH_SIZE: program.scratch_bytes,
-                },
-            )
-            outputs.invalidate()
-            data = np.asarray(outputs.data[: count * program.output_bytes]).reshape(count, -1)
-            for result, array in zip(results, compiled.read_outputs(program, data), strict=True):
-                result[start : start + count] = array
+        if not len(images):
+            return results
+        batch = self._batch(kind, len(images))
+        for start in range(0, len(images), batch.capacity):
+            chosen = slice(start, start + batch.capacity)
+            count = len(images[chosen])
+            batch.send(compiled.input_layout.pack_pixels(images[chosen]))
+            self.cycles += self._start(loaded, count, batch.regions)
+            for result, array in zip(
+                results, compiled.read_outputs(program, batch.receive(count)), strict=True
+            ):
+                result[chosen] = array
         return results
 
-    def _load_weights(self) -> None:
-        nothing_writable = {Register.OUTPUT_STRIDE: 0, Register.SCRATCH_SIZE: 0}
-        self.load_cycles = self._start(self._program("setup"), 1, nothing_writable)
+    def _prepare(self) -> None:
+        """Make the engine idle, with the model's constants in DDR and its resident weights on chip."""
+        self.engine.ensure_idle()
+        if self._constants is None:
+            self._constants = self._upload(self._current().constants)
+        if not (self._weights_loaded and self.engine.still_holds(self._constants.address)):
+            nothing_writable = {Register.OUTPUT_STRIDE: 0, Register.SCRATCH_SIZE: 0}
+            self.load_cycles = self._start(self._program("setup"), 1, nothing_writable)
 
     def _start(self, loaded: _LoadedProgram, images: int, regions: dict[Register, int]) -> int:
+        assert self._constants is not None
         settings = {
             Register.PROGRAM_ADDRESS: loaded.code.address,
             Register.PROGRAM_LENGTH: len(loaded.program.instructions),
@@ -162,7 +165,12 @@ class Accelerator(Backend):
         }
         # After a failed run nothing on chip is trusted.
         self._weights_loaded = False
-        cycles = self.engine.run(settings, images * loaded.expected_cycles, self.model.layer_names)
+        try:
+            names = self._current().model.layer_names
+            cycles = self.engine.run(settings, images * loaded.expected_cycles, names)
+        finally:
+            if self.engine.may_be_busy:
+                _stalled.add(self)
         self._weights_loaded = True
         return cycles
 
@@ -181,20 +189,35 @@ class Accelerator(Backend):
         buffer.flush()
         return buffer
 
-    def _buffer(self, role: str, size: int, engine_writes: bool) -> Buffer:
-        """A buffer is flushed whole, so one that is far too large is replaced as well as one too small."""
-        if role in self._batch_buffers and not size <= len(self._batch_buffers[role].data) <= 4 * size:
-            self._batch_buffers.pop(role).free()
-        if role not in self._batch_buffers:
-            self._batch_buffers[role] = self.bus.allocate(size, engine_writes=engine_writes)
-        return self._batch_buffers[role]
+    def _batch(self, kind: str, images: int) -> Batch:
+        """Buffers are flushed whole, so ones that are far too large are replaced as well as ones too small."""
+        program, input_bytes = self._program(kind).program, self._current().input_bytes
+        capacity = max(1, min(images, BATCH_BYTES // (input_bytes + program.output_bytes)))
+        if kind in self._batches and not capacity <= self._batches[kind].capacity <= 4 * capacity:
+            self._batches.pop(kind).free()
+        while kind not in self._batches:
+            try:
+                self._batches[kind] = Batch(self.bus, program, input_bytes, capacity)
+            except BitvggError:
+                # Contiguous memory is scarce and fragments: make room, then settle for less.
+                if self._batches:
+                    self._free_batches()
+                elif capacity > 1:
+                    capacity //= 2
+                else:
+                    raise
+        return self._batches[kind]
+
+    def _free_batches(self) -> None:
+        while self._batches:
+            self._batches.popitem()[1].free()
 
     def _release(self) -> None:
-        self._compiled = None
+        self._constants, self._weights_loaded = None, False
         self._programs.clear()
         self._model_buffers.close()
-        while self._batch_buffers:
-            self._batch_buffers.popitem()[1].free()
+        self._free_batches()
+        _stalled.discard(self)
 
     def _check_open(self) -> None:
         if self._closed:

@@ -1,6 +1,7 @@
 """The engine behind its registers: who it is, running a program, and recovering from a failed run."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from bitvgg_golden import BitvggError
@@ -27,8 +28,11 @@ class Identity:
 
 
 class Engine:
+    """`may_be_busy` holds from a start command until the engine is next seen idle."""
+
     def __init__(self, bus: Bus) -> None:
         self.bus = bus
+        self.may_be_busy = False
         self.identity = self._identify()
 
     def run(self, settings: Mapping[Register, int], expected_cycles: int, layer_names: Sequence[str]) -> int:
@@ -36,11 +40,14 @@ class Engine:
         self.ensure_idle()
         for register, value in {**settings, Register.WATCHDOG: WATCHDOG_CYCLES}.items():
             self.bus.write(register.offset, int(value))
+        self.may_be_busy = True
         try:
             self.bus.write(Register.CONTROL.offset, int(Control.START))
             status = self._wait_for_end(expected_cycles)
-        except KeyboardInterrupt:
-            self.reset()
+        except BaseException:
+            # The caller may free the buffers next. A bus that has failed as well must not hide the cause.
+            with suppress(BitvggError):
+                self.reset()
             raise
         if status & Status.DONE and not status & _FAULTS:
             return self._read(Register.CYCLES_HIGH) << 32 | self._read(Register.CYCLES_LOW)
@@ -64,6 +71,14 @@ class Engine:
             self.bus.wait(WATCHDOG_CYCLES // _POLLS)
             if not self._status() & Status.BUSY:
                 return True
+        return False
+
+    def still_holds(self, constants_address: int) -> bool:
+        """False if the design was reset, reloaded or given another model since its last run here."""
+        if self._read(Register.CONSTANTS_ADDRESS) == constants_address:
+            return True
+        if self._identify().config != self.identity.config:
+            raise HardwareError("another bitstream has been loaded since; open the back end again")
         return False
 
     def finish_cycle(self, layer: int) -> int:
@@ -106,7 +121,9 @@ class Engine:
         return Identity(known[0], running_at or built_for)
 
     def _status(self) -> Status:
-        return Status(self._read(Register.STATUS))
+        status = Status(self._read(Register.STATUS))
+        self.may_be_busy = bool(status & Status.BUSY)
+        return status
 
     def _read(self, register: Register) -> int:
         return self.bus.read(register.offset)

@@ -3,3 +3,7 @@ from bitvgg_golden import BitvggError
 
 class HardwareError(BitvggError):
     """The design hung or met a bus error. That is a failed check, not bad input."""
+
+
+class OverlayReplacedError(HardwareError):
+    """The FPGA has been programmed again, so this engine is gone and writes to nothing."""

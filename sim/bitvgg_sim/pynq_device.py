@@ -1,0 +1,191 @@
+"""The `pynq-sim` back end: the board's driver and the real pynq package, on a device that is the Verilated RTL."""
+
+from __future__ import annotations
+
+import tempfile
+import weakref
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pynq
+from pynq.buffer import PynqBuffer
+from pynq.metadata.runtime_metadata_parser import RuntimeMetadataParser
+from pynq.pl_server.embedded_device import bit2bin
+from pynqmetadata.frontends import Metadata
+
+from bitvgg.runtime.bus import Buffer
+from bitvgg.runtime.errors import HardwareError
+from bitvgg.runtime.overlay_files import CORE_TYPE, DEFAULT_BITSTREAM
+from bitvgg.runtime.pynq_bus import PynqBus
+from bitvgg_golden import BitvggError
+from bitvgg_hls.config import Config
+from bitvgg_hls.registers import Control, Register
+
+from . import verilator_bus
+from .cache_model import CachedBuffer
+from .simulated_bus import SimulatedBus
+from .stand_in_overlay import write_stand_in
+
+# The contiguous pool of the PYNQ images.
+POOL_BYTES = 128 * 2**20
+
+_SLCR_ADDRESS = 0xF800_0000
+# As the board boots: a 1,000 MHz IO PLL from the 50 MHz crystal, and four fabric clocks of 100 MHz.
+_SLCR_AT_BOOT = {0x108: 20 << 12, **dict.fromkeys(range(0x170, 0x1B0, 0x10), 2 << 20 | 5 << 8)}
+
+
+class SimulatedDevice(pynq.Device):
+    """A PYNQ-Z2, as pynq sees it, with `simulator` for its fabric and DDR. Making one makes it pynq's device.
+
+    With `check_flushes` a start command over dirty cache lines is an error. Without, it gives wrong results.
+    """
+
+    name = "pynq-sim"
+    arch = "armv7l"
+
+    def __init__(self, simulator: SimulatedBus) -> None:
+        super().__init__(self.name)
+        self.capabilities = {"MEMORY_MAPPED": True}
+        self.simulator = simulator
+        self.check_flushes = True
+        self.pool_bytes = POOL_BYTES
+        # pynq's `allocate` cannot say so, and the simulator checks the engine's writes against it.
+        self.engine_writes_next_buffer = True
+        self.buffers: set[CachedBuffer] = set()
+        self.timestamp = ""
+        self._folder = tempfile.TemporaryDirectory(prefix="bitvgg-")
+        self.folder = Path(self._folder.name)
+        self.BS_FPGA_MAN = str(self.folder / "firmware")
+        self._core: dict[str, Any] | None = None
+        self._slcr = np.zeros(0x200 // 4, np.uint32)
+        for offset, value in _SLCR_AT_BOOT.items():
+            self._slcr[offset // 4] = value
+        self.activate()
+
+    def activate(self) -> None:
+        pynq.Device.active_device = self
+        # pynq 3.0.1 picks its clock driver by the CPU, and every version keeps the first device's.
+        pynq.ps.CPU_ARCH = self.arch
+        pynq.Clocks.device = self
+        if "_real_instance" in vars(pynq.Clocks):
+            del pynq.Clocks._real_instance
+
+    def close(self) -> None:
+        if getattr(pynq.Device, "_active_device", None) is self:
+            del pynq.Device._active_device
+        self.simulator.close()
+        self._folder.cleanup()
+
+    def get_bitfile_metadata(self, bitfile_name: str, partial: bool = False) -> Any:
+        bit2bin(Path(bitfile_name).read_bytes())
+        return RuntimeMetadataParser(Metadata(input=Path(bitfile_name).with_suffix(".hwh")))
+
+    def download(self, bitstream: Any, parser: Any = None) -> None:
+        self._core = next((core for core in parser.ip_dict.values() if core["type"] == CORE_TYPE), None)
+        self.simulator.pulse_reset()
+        self.post_download(bitstream, parser, self.name)
+
+    def mmap(self, base_addr: int, length: int) -> Any:
+        if base_addr == _SLCR_ADDRESS:
+            return self._slcr[: length // 4]
+        if not self._core or base_addr != self._core["phys_addr"] or length > self._core["addr_range"]:
+            raise HardwareError(f"nothing answers at {base_addr:#x}: a board would hang")
+        return _Registers(self)
+
+    def allocate(self, shape: Any, dtype: Any, cacheable: bool = False) -> Any:
+        size = int(np.prod(shape, dtype=np.int64)) * np.dtype(dtype).itemsize
+        if size + sum(len(buffer.cpu) for buffer in self.buffers) > self.pool_bytes:
+            raise RuntimeError("BO allocation failed")
+        buffer = CachedBuffer(self.simulator.allocate(size, engine_writes=self.engine_writes_next_buffer))
+        self.buffers.add(buffer)
+        array = PynqBuffer(
+            shape, dtype, buffer=buffer.cpu.data, device=self, device_address=buffer.ddr.address, bo=buffer
+        )
+        weakref.finalize(array, self._free, buffer).atexit = False
+        return array
+
+    def flush(self, bo: CachedBuffer, offset: int, ptr: int, size: int) -> None:
+        bo.flush()
+
+    def invalidate(self, bo: CachedBuffer, offset: int, ptr: int, size: int) -> None:
+        bo.invalidate()
+
+    def pause(self, seconds: float) -> None:
+        """The RTL runs only while the driver waits for it."""
+        self.simulator.wait(round(seconds * self._hertz()))
+
+    def read_register(self, offset: int) -> int:
+        # CLOCK_KHZ is a parameter that the RTL only reports, so one Verilator build serves every clock.
+        if offset == Register.CLOCK_KHZ.offset and self._core:
+            return int(self._core["parameters"]["CLOCK_KHZ"])
+        return self.simulator.read(offset)
+
+    def write_register(self, offset: int, value: int) -> None:
+        if offset == Register.CONTROL.offset and value & Control.START and self.check_flushes:
+            for buffer in self.buffers:
+                if dirty := np.count_nonzero(buffer.dirty_lines()):
+                    raise HardwareError(
+                        f"cache fault: the engine was started with {dirty:,} cache lines of"
+                        f" {self._describe(buffer)} not flushed"
+                    )
+        self.simulator.write(offset, value)
+
+    def _describe(self, buffer: CachedBuffer) -> str:
+        for register in Register:
+            role, _, kind = register.name.lower().partition("_")
+            if kind == "address" and self.simulator.read(register.offset) == buffer.ddr.address:
+                return f"the {role} buffer"
+        return f"the buffer at {buffer.ddr.address:#x}"
+
+    def _hertz(self) -> float:
+        control = int(self._slcr[0x170 // 4])
+        return 1e9 / (control >> 8 & 63) / (control >> 20 & 63)
+
+    def _free(self, buffer: CachedBuffer) -> None:
+        self.buffers.discard(buffer)
+        buffer.ddr.free()
+
+
+class _Registers:
+    """The array of words behind an `MMIO`."""
+
+    def __init__(self, device: SimulatedDevice) -> None:
+        self._device = device
+
+    def __getitem__(self, index: int) -> int:
+        return self._device.read_register(4 * index)
+
+    def __setitem__(self, index: int, value: int) -> None:
+        self._device.write_register(4 * index, int(value))
+
+
+class SimulatedPynqBus(PynqBus):
+    """The board's bus on `device`, which it closes at the end. Only the passing of time differs."""
+
+    def __init__(self, device: SimulatedDevice, bitstream: Path) -> None:
+        self.device = device
+        super().__init__(bitstream, device.pause)
+
+    def allocate(self, size: int, *, engine_writes: bool) -> Buffer:
+        self.device.engine_writes_next_buffer = engine_writes
+        return super().allocate(size, engine_writes=engine_writes)
+
+    def clock_khz(self) -> int:
+        # pynq has one set of clocks, and a process may have several of these devices.
+        self.device.activate()
+        return super().clock_khz()
+
+    def close(self) -> None:
+        super().close()
+        self.device.close()
+
+
+def connect(config: Config, bitstream: str | Path | None = None) -> SimulatedPynqBus:
+    """A real `bitstream` has its files parsed and its clock set, but the RTL that runs is `config`'s."""
+    device = SimulatedDevice(verilator_bus.connect(config))
+    try:
+        return SimulatedPynqBus(device, Path(bitstream or write_stand_in(device.folder / DEFAULT_BITSTREAM)))
+    except BitvggError:
+        device.close()
+        raise

@@ -1,0 +1,149 @@
+"""The `pynq` back end: the driver's bus on a board, through `Overlay`, `MMIO` and `allocate`."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import time
+import warnings
+import weakref
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pynq
+
+from bitvgg_golden import BitvggError
+from bitvgg_hls.config import Config
+from bitvgg_hls.registers import ADDRESS_BITS
+
+from .bus import Buffer, Bus
+from .errors import OverlayReplacedError
+from .overlay_files import CORE_TYPE, DEFAULT_BITSTREAM, check_overlay
+
+# Linux wakes a sleeper up to about this late, and one small image takes less.
+_SHORTEST_SLEEP_SECONDS = 200e-6
+
+_buses_by_device: weakref.WeakValueDictionary[Any, PynqBus] = weakref.WeakValueDictionary()
+
+
+def pause(seconds: float) -> None:
+    deadline = time.perf_counter() + seconds
+    if seconds > _SHORTEST_SLEEP_SECONDS:
+        time.sleep(seconds)
+    while time.perf_counter() < deadline:
+        pass
+
+
+class ContiguousBuffer(Buffer):
+    def __init__(self, array: Any) -> None:
+        self._array = array
+        self.address, self.data = int(array.device_address), array.view(np.ndarray)
+
+    def flush(self) -> None:
+        self._array.flush()
+
+    def invalidate(self) -> None:
+        self._array.invalidate()
+
+    def free(self) -> None:
+        # pynq frees the memory with its last view. `freebuffer` would unmap it under any view that is left.
+        self._array, self.data = None, np.empty(0, np.uint8)
+
+
+class PynqBus(Bus):
+    """Programs pynq's active device. It takes the board over from an older bus in this process, as when a
+    notebook cell runs again, and refuses a board that another process is using."""
+
+    def __init__(self, bitstream: Path, pause: Callable[[float], None] = pause) -> None:
+        check_overlay(bitstream)
+        self._device, self._pause = _active_device(), pause
+        if older := _buses_by_device.get(self._device):
+            older._unlock()
+        self._unlock = weakref.finalize(self, os.close, _lock(self._device))
+        try:
+            self._overlay = _program(bitstream)
+            cores = [core for core in self._overlay.ip_dict.values() if core["type"] == CORE_TYPE]
+            if not cores:
+                raise BitvggError(f"wrong bitstream: the engine in {bitstream} has no address on the bus")
+            self._registers = pynq.MMIO(int(cores[0]["phys_addr"]), 2**ADDRESS_BITS)
+            self._hertz = self.clock_khz() * 1000
+        except BaseException:
+            self._unlock()
+            raise
+        _buses_by_device[self._device] = self
+
+    def read(self, offset: int) -> int:
+        self._check_loaded()
+        return self._registers.read(offset)
+
+    def write(self, offset: int, value: int) -> None:
+        self._check_loaded()
+        self._registers.write(offset, int(value))
+
+    def allocate(self, size: int, *, engine_writes: bool) -> Buffer:
+        try:
+            # Packing and unpacking work byte by byte, which is far slower on uncached memory.
+            array = pynq.allocate((size,), np.uint8, target=self._device, cacheable=True)
+        except RuntimeError as error:
+            raise BitvggError(
+                f"the board has no {size / 2**20:.1f} MiB of contiguous memory free ({error});"
+                " close other programs that use the FPGA, or reboot"
+            ) from error
+        return ContiguousBuffer(array)
+
+    def wait(self, cycles: int) -> None:
+        self._pause(cycles / self._hertz)
+
+    def clock_khz(self) -> int:
+        return round(pynq.Clocks.fclk0_mhz * 1000)
+
+    def close(self) -> None:
+        self._unlock()
+
+    def _check_loaded(self) -> None:
+        if not self._unlock.alive or not self._overlay.is_loaded():
+            raise OverlayReplacedError("another overlay has been loaded since; open the back end again")
+
+
+def connect(config: Config, bitstream: str | Path | None = None) -> PynqBus:
+    """`config` is ignored: the design reports its own."""
+    return PynqBus(Path(bitstream or DEFAULT_BITSTREAM))
+
+
+def _active_device() -> Any:
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "No devices found")
+            return pynq.Device.active_device
+    except RuntimeError as error:
+        raise BitvggError(
+            "pynq finds no FPGA. On a board, run this in a root login shell (`sudo -i`), which sets XILINX_XRT;"
+            " elsewhere, use --backend pynq-sim"
+        ) from error
+
+
+def _lock(device: Any) -> int:
+    descriptor = os.open(Path(device.BS_FPGA_MAN).parent, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        raise BitvggError(
+            "another process has the board open; close its back end or notebook first"
+        ) from None
+    return descriptor
+
+
+def _program(bitstream: Path) -> Any:
+    try:
+        # Or pynq reuses the description that it cached for the overlay before, with that one's clock.
+        pynq.PL.reset()
+        return pynq.Overlay(str(bitstream.absolute()))
+    except BitvggError:
+        raise
+    except Exception as error:  # pynq's parsers fail on a damaged file with whatever they meet first
+        cause = str(error) or type(error).__name__
+        advice = "; run this as root" if isinstance(error, PermissionError) else ""
+        raise BitvggError(f"pynq cannot load {bitstream}: {cause}{advice}") from error
