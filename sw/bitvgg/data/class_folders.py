@@ -95,5 +95,5 @@ def _read_pictures(listing: _Listing, class_names: tuple[str, ...], size: tuple[
         pixels = read_image(path)
         if size is None and pixels.shape != images.shape[1:]:
             return _read_pictures(listing, class_names, FALLBACK_SIZE)
-        images[index] = Image.fromarray(pixels).resize((width, height), Image.Resampling.BILINEAR)
+        images[index] = Image.fromarray(pixels).resize((width, height), Image.BILINEAR)  # type: ignore[attr-defined]
     return Split(images, labels.astype(np.int64), class_names)

@@ -90,7 +90,8 @@ def _fitted(image: Array, shape: Shape) -> Array:
         raise BitvggError(f"cannot turn a picture of shape {image.shape} into an input of shape {shape}")
     picture = Image.fromarray(image[..., 0] if image.shape[2] == 1 else image)
     picture = picture.convert("L" if shape[2] == 1 else "RGB").resize(
-        (shape[1], shape[0]), Image.Resampling.BILINEAR
+        (shape[1], shape[0]),
+        Image.BILINEAR,  # type: ignore[attr-defined]  # the board's Pillow 9.0 has no Image.Resampling
     )
     return np.asarray(picture).reshape(shape)
 
