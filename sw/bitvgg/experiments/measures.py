@@ -5,8 +5,8 @@ from __future__ import annotations
 from bitvgg_golden import Model
 from bitvgg_hls.config import CONFIGS
 
+from ..compiler.estimate import estimate
 from ..compiler.program import CompiledModel
-from ..compiler.timing import predict_timing
 from .sweep import Bench, Values
 
 
@@ -21,5 +21,4 @@ def errors(bench: Bench) -> Values:
 
 def predicted_cycles(model: Model) -> int:
     """For one image on the full engine."""
-    compiled = CompiledModel(model, CONFIGS["full"])
-    return predict_timing(compiled.untraced.instructions, compiled.config).cycles
+    return estimate(CompiledModel(model, CONFIGS["full"])).cycles

@@ -7,7 +7,8 @@ from .measures import errors
 from .summary import gather, panels, plot_means, with_spread
 from .sweep import Report, Results, Trial
 
-KINDS = ("none", "standard", "dropconnect", "median", "cfar")
+KINDS = ("none", "standard", "cfar")
+FULL_KINDS = ("none", "standard", "dropconnect", "median", "cfar")
 # Stronger than the shipped models use: without augmentation, dropout is the only regulariser here.
 DROPOUT = {"keep": 0.8, "dense_keep": 0.7}
 
@@ -16,7 +17,7 @@ def trials(budget: Budget) -> list[Trial]:
     return [
         Trial(errors, data_set, budget.recipe(seed, dropout={**DROPOUT, "kind": kind}))
         for data_set in DATA_SETS
-        for kind in KINDS
+        for kind in (FULL_KINDS if budget.full else KINDS)
         for seed in range(budget.seeds)
     ]
 

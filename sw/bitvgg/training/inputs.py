@@ -12,10 +12,10 @@ import numpy as np
 from bitvgg_golden import BitvggError, Model
 from bitvgg_golden.model import Shape
 
-from ..compiler import LayerShape, check_architecture
+from ..compiler import check_architecture
 from ..data import Split, load_split
 from ..data.loading import fit_split, picture_size
-from .recipe import Network, Recipe
+from .recipe import Network, Recipe, layer_shapes
 
 
 @dataclass(frozen=True)
@@ -47,18 +47,9 @@ def load_inputs(
 
 def _check_network(network: Network, shape: Shape, classes: int) -> None:
     if network.weights == "binary":
-        check_architecture(shape, _layer_shapes(network, classes))
+        check_architecture(shape, layer_shapes(network, classes))
     elif min(shape[:2]) < 2 ** len(network.groups):  # Float networks never meet the engine's other limits.
         raise BitvggError(f"pictures of {shape[1]}×{shape[0]} are too small for {len(network.groups)} pools")
-
-
-def _layer_shapes(network: Network, classes: int) -> list[LayerShape]:
-    bits = iter(network.bits_by_layer)
-    shapes = []
-    for group in network.groups:
-        shapes += [*(LayerShape("conv", channels, next(bits)) for channels in group), LayerShape("pool")]
-    shapes += [LayerShape("fc", channels, next(bits)) for channels in network.dense]
-    return [*shapes, LayerShape("fc", classes)]
 
 
 def _input_form(network: Network, train: Split) -> tuple[Shape, dict[str, Any]]:

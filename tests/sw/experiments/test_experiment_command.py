@@ -12,7 +12,7 @@ from bitvgg.training.trainer import Trainer
 from support.data_sets import patterns, write_cifar10, write_mnist, write_svhn
 
 ROWS = {
-    "regularizers": 15,
+    "regularizers": 9,
     "alpha": 6,
     "device": 3,
     "depth": 4,
