@@ -14,6 +14,7 @@ from bitvgg_hls.config import Config
 from .builds import verilate
 from .design import TOP, Design
 from .process_bus import ProcessBus
+from .verilator_bus import BUS_RULES
 
 
 def build(design: Design, top: str = TOP) -> Path:
@@ -27,7 +28,9 @@ def build(design: Design, top: str = TOP) -> Path:
         rules = [f'public_flat_rw -module "{top}" -var "{port}"' for port in ports]
         visible.write_text("\n".join(["`verilator_config", *rules, ""]), encoding="utf-8")
         main = cocotb_config.share_dir / "lib" / "verilator" / "verilator.cpp"
-        return verilate(f"cocotb-{top}", design, top, flags, [visible, main])
+        return verilate(
+            f"cocotb-{top}", design, top, flags, [visible, main, *(BUS_RULES if top == TOP else ())]
+        )
 
 
 _CORE_PORTS = {
@@ -40,13 +43,14 @@ def random_state_arguments(seed: int) -> list[str]:
     return ["+verilator+rand+reset+2", f"+verilator+seed+{seed}"]
 
 
-def start(design: Design, seed: int = 1) -> ProcessBus:
+def server_environment() -> dict[str, str]:
+    """Makes a simulator that has cocotb loaded serve the driver."""
     libpython = find_libpython.find_libpython()
     if not libpython:
         raise BitvggError(
             "cocotb needs a Python with a shared libpython; install one, or use --backend verilator"
         )
-    environment = {
+    return {
         **os.environ,
         "GPI_USERS": f"{libpython};{cocotb_config.pygpi_entry_point()}",
         "PYGPI_PYTHON_BIN": sys.executable,
@@ -56,6 +60,10 @@ def start(design: Design, seed: int = 1) -> ProcessBus:
         "COCOTB_LOG_LEVEL": "WARNING",
         "COCOTB_REWRITE_ASSERTION_FILES": "",
     }
+
+
+def start(design: Design, seed: int = 1) -> ProcessBus:
+    environment = server_environment()
     return ProcessBus([build(design), *random_state_arguments(seed)], environment, seed)
 
 

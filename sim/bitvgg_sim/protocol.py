@@ -21,6 +21,9 @@ class Operation(IntEnum):
     SET_STALLS = 3  # the percentage of cycles on which each channel pauses
     SET_FAULTS = 4  # Fault bits
     RESET = 5  # pulses aresetn
+    SET_WRITABLE = 6  # address, bytes (0 withdraws it); a write outside every such buffer stops the simulator
+    WRITE_LOW_BYTE = 7  # offset, value
+    RECORD = 8  # layer, most cycles; the C++ harness, when built with tracing, then writes a waveform
 
 
 class Fault(IntFlag):

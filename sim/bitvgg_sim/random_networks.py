@@ -9,6 +9,7 @@ from bitvgg.compiler import LayerShape
 from bitvgg_golden import SCORE_BITS, Conv, Dense, Layer, Model, Pool, Requantizer, reference
 from bitvgg_golden.fold import MAX_MULTIPLIER, SHIFTS, fit_scores
 from bitvgg_golden.model import Array, Shape, accumulator_reach
+from bitvgg_hls.cores import ADDEND_BITS
 
 
 def random_images(input_shape: Shape, count: int, rng: np.random.Generator) -> Array:
@@ -19,10 +20,34 @@ def random_model(
     input_shape: Shape, shapes: Sequence[LayerShape], seed: int = 0, input_bits: int = 8
 ) -> Model:
     """Scales take either sign, some channels pool by minimum, and pad codes and input tables are random."""
-    rng = np.random.default_rng(seed)
+    return _build(input_shape, shapes, input_bits, np.random.default_rng(seed), corner_share=0)[0]
+
+
+def awkward_model(
+    input_shape: Shape, shapes: Sequence[LayerShape], input_bits: int, rng: np.random.Generator
+) -> tuple[Model, Array]:
+    """A random model with some channels at the edges of the arithmetic, and three images that take them there.
+
+    The first image is noise, the second holds only the least and greatest codes, and the third only the greatest.
+    """
+    return _build(input_shape, shapes, input_bits, rng, corner_share=0.25)
+
+
+def _build(
+    input_shape: Shape,
+    shapes: Sequence[LayerShape],
+    input_bits: int,
+    rng: np.random.Generator,
+    corner_share: float,
+) -> tuple[Model, Array]:
     tables = 1 if rng.random() < 0.5 else input_shape[2]
     table = np.resize(rng.integers(0, 2**input_bits, (tables, 256), dtype=np.uint8), (input_shape[2], 256))
-    codes, bits = table[np.arange(input_shape[2]), random_images(input_shape, 3, rng)], input_bits
+    images = random_images(input_shape, 3, rng)
+    if corner_share:
+        table[:, 0], table[:, 255] = 0, 2**input_bits - 1
+        images[1], images[2] = images[1] // 128 * 255, 255
+    codes, bits = table[np.arange(input_shape[2]), images], input_bits
+    top_code = 2**bits - 1
     layers: list[Layer] = []
     for index, shape in enumerate(shapes):
         if shape.kind == "pool":
@@ -31,19 +56,29 @@ def random_model(
             layers.append(pool)
         else:
             out_bits = SCORE_BITS if index == len(shapes) - 1 else shape.bits
-            layer, codes = _weighted_layer(shape, codes, bits, out_bits, rng)
+            layer, codes = _weighted_layer(shape, codes, bits, top_code, out_bits, rng, corner_share)
             layers.append(layer)
-            bits = out_bits
-    return Model(input_shape, table, input_bits, layers, [f"class {n}" for n in range(shapes[-1].channels)])
+            bits, top_code = out_bits, layer.top_code or 2**out_bits - 1
+    class_names = [f"class {n}" for n in range(shapes[-1].channels)]
+    return Model(input_shape, table, input_bits, layers, class_names), images
 
 
 def _weighted_layer(
-    shape: LayerShape, codes: Array, in_bits: int, bits: int, rng: np.random.Generator
+    shape: LayerShape,
+    codes: Array,
+    in_bits: int,
+    in_top_code: int,
+    bits: int,
+    rng: np.random.Generator,
+    corner_share: float,
 ) -> tuple[Conv | Dense, Array]:
     is_conv = shape.kind == "conv"
     fan_in = (shape.kernel, shape.kernel, codes.shape[-1]) if is_conv else (math.prod(codes.shape[1:]),)
     weights = rng.integers(0, 2, (shape.channels, *fan_in), dtype=np.int8) * 2 - 1
-    pad_code = int(rng.integers(2**in_bits))
+    if corner_share:
+        for channel in np.flatnonzero(rng.random(shape.channels) < corner_share / 2):
+            weights[channel] = rng.choice([-1, 1])
+    pad_code = int(rng.integers(2**in_bits)) % (in_top_code + 1)
     top_code = int(rng.integers(1, 2**bits)) if bits != SCORE_BITS and rng.random() < 0.2 else None
 
     def layer(requantizer: Requantizer) -> Conv | Dense:
@@ -56,9 +91,18 @@ def _weighted_layer(
     sums = reference.accumulate(inputs, weights.reshape(shape.channels, -1).T.astype(np.float64))
     if bits == SCORE_BITS:
         slope, intercept = rng.normal(size=(2, shape.channels))
-        final = layer(fit_scores(slope, intercept, accumulator_reach(weights, in_bits))[0])
+        requantizer = fit_scores(slope, intercept, accumulator_reach(weights, in_bits))[0]
     else:
-        final = layer(_spreading_requantizer(sums, bits, rng))
+        requantizer = _spreading_requantizer(sums, bits, rng)
+    if corner_share:
+        for channel in np.flatnonzero(rng.random(shape.channels) < corner_share):
+            terms = (
+                _corner_score(rng)
+                if bits == SCORE_BITS
+                else _corner_map(int(rng.choice(sums[:, channel])), bits, rng)
+            )
+            requantizer.multiplier[channel], requantizer.addend[channel], requantizer.shift[channel] = terms
+    final = layer(requantizer)
     positions = inputs.shape[:3] if is_conv else inputs.shape[:1]
     return final, reference.requantize(final, sums).reshape(*positions, shape.channels)
 
@@ -72,3 +116,24 @@ def _spreading_requantizer(sums: Array, bits: int, rng: np.random.Generator) -> 
     multiplier = np.rint(slope * 2.0**shift).astype(np.int64)
     middle = np.rint(rng.uniform(0.3, 0.7, channels) * 2.0 ** (bits + shift)).astype(np.int64)
     return Requantizer(multiplier, middle - np.rint(sums.mean(axis=0)).astype(np.int64) * multiplier, shift)
+
+
+def _corner_map(seen_sum: int, bits: int, rng: np.random.Generator) -> tuple[int, int, int]:
+    """Any shift, with a tie: `seen_sum` lands exactly on a step, or one below it. Or the widest terms."""
+    shift = int(rng.integers(SHIFTS[-1] + 1))
+    scaled_up = min(engine_shift for engine_shift in SHIFTS if engine_shift >= shift) - shift
+    multiplier_limit, addend_limit = (MAX_MULTIPLIER + 1) >> scaled_up, 2 ** (ADDEND_BITS - 2 - scaled_up)
+    gentle = min(2 ** max(shift - int(rng.integers(4)), 0), multiplier_limit - 1)
+    multiplier = int(
+        rng.choice([0, gentle, -gentle, gentle, -gentle, multiplier_limit - 1, -multiplier_limit])
+    )
+    tie = (int(rng.integers(1, 2**bits + 1)) << shift) - seen_sum * multiplier - int(rng.integers(2))
+    far = int(rng.choice([-1, 1])) << int(rng.integers(ADDEND_BITS))
+    return multiplier, min(max(tie if rng.random() < 0.75 else far, -addend_limit), addend_limit - 1), shift
+
+
+def _corner_score(rng: np.random.Generator) -> tuple[int, int, int]:
+    """The sum itself, or a constant at either end of 32 bits."""
+    shift = int(rng.integers(SHIFTS[0] + 1))
+    multiplier, addend = [(1, 0), (-1, 0), (0, 2**31 - 1), (0, -(2**31))][rng.integers(4)]
+    return multiplier << shift, addend << shift, shift

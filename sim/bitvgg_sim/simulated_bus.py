@@ -26,7 +26,8 @@ class SimulatedBuffer(Buffer):
         pass
 
     def free(self) -> None:
-        self._bus.allocations.pop(self._offset, None)
+        if self._bus.allocations.pop(self._offset, None) is not None:
+            self._bus.set_writable(self.address, 0)
 
 
 class SimulatedBus(Bus):
@@ -35,6 +36,7 @@ class SimulatedBus(Bus):
     def __init__(self, ddr: Array) -> None:
         self.ddr = ddr
         self.allocations: dict[int, int] = {}
+        self._unsent_writable: list[tuple[int, int]] = []
 
     @abstractmethod
     def request(self, operation: Operation, first: int = 0, second: int = 0) -> int: ...
@@ -43,10 +45,23 @@ class SimulatedBus(Bus):
         return self.request(Operation.READ, offset)
 
     def write(self, offset: int, value: int) -> None:
+        self._send_writable()
         self.request(Operation.WRITE, offset, value)
 
     def wait(self, cycles: int) -> None:
+        self._send_writable()
         self.request(Operation.WAIT, min(cycles, 2**32 - 1))
+
+    def set_writable(self, address: int, size: int) -> None:
+        """Let the engine write there; a size of 0 withdraws that. Any other write stops the simulator.
+
+        It is sent with the next write or wait, so that a finalizer may free a buffer at any moment.
+        """
+        self._unsent_writable.append((address, size))
+
+    def _send_writable(self) -> None:
+        while self._unsent_writable:
+            self.request(Operation.SET_WRITABLE, *self._unsent_writable.pop(0))
 
     def set_stalls(self, percent: int) -> None:
         self.request(Operation.SET_STALLS, percent)
@@ -69,4 +84,6 @@ class SimulatedBus(Bus):
         self.allocations[offset] = size
         buffer = SimulatedBuffer(self, offset, size)
         buffer.data[:] = _POISON
+        if engine_writes:
+            self.set_writable(buffer.address, size)
         return buffer

@@ -1,6 +1,7 @@
 """The `verilator` back end: the RTL under a C++ harness, for bulk runs and for cycle counts."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from bitvgg.compiler.timing import BEATS_BETWEEN_RESTS, DDR_LATENCY
@@ -8,13 +9,17 @@ from bitvgg_hls.config import Config
 
 from .builds import verilate
 from .design import TOP, Design
-from .protocol import DDR_BASE, DDR_BYTES, Fault, Operation
 from .process_bus import ProcessBus
+from .protocol import DDR_BASE, DDR_BYTES, Fault, Operation
 
 HARNESS = Path(__file__).parent / "harness"
+BUS_RULES = (HARNESS / "axi_rules.sv", HARNESS / "bus_watch.sv")
 
 
-def build(design: Design) -> Path:
+def build(
+    design: Design, name: str = "harness", flags: Sequence[str] = (), files: Sequence[Path] = ()
+) -> Path:
+    """A variant, such as one with tracing or coverage, has its own `name` and further `flags` and `files`."""
     constants = {
         "DDR_BASE": DDR_BASE,
         "DDR_BYTES": DDR_BYTES,
@@ -24,7 +29,8 @@ def build(design: Design) -> Path:
         **{f"FAULT_{name}": fault.value for name, fault in Fault.__members__.items()},
     }
     defines = " ".join(f"-D{name}={value}" for name, value in constants.items())
-    return verilate("harness", design, TOP, ["-CFLAGS", defines], [HARNESS / "main.cpp", HARNESS / "ddr.h"])
+    sources = [HARNESS / "main.cpp", *sorted(HARNESS.glob("*.h")), *BUS_RULES, *files]
+    return verilate(name, design, TOP, ["-CFLAGS", defines, *flags], sources)
 
 
 def start(design: Design, seed: int = 1) -> ProcessBus:

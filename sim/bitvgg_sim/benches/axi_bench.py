@@ -10,10 +10,11 @@ from typing import Any
 import cocotb
 from cocotb.simtime import get_sim_time
 from cocotb.triggers import ClockCycles, RisingEdge, Timer, with_timeout
-from cocotbext.axi import AxiBus, AxiLiteBus, AxiLiteMaster, AxiResp, AxiSlave
+from cocotbext.axi import AxiBus, AxiLiteBus, AxiLiteMaster, AxiSlave
 
 from bitvgg.compiler.timing import BEATS_BETWEEN_RESTS, DDR_LATENCY
 from bitvgg_golden.model import Array
+from bitvgg_hls.config import BEAT_BYTES
 
 from ..protocol import DDR_BASE, Fault, Operation
 from .common import PERIOD_NS, RESET_CYCLES, start_clock
@@ -45,6 +46,7 @@ class _Ddr:
 
     def __init__(self, memory: Array, clock: Any) -> None:
         self.faults = Fault.NONE
+        self.writable: dict[int, int] = {}
         self._memory, self._reads, self._writes = memory.data, _Channel(clock), _Channel(clock)
 
     async def read(self, address: int, length: int) -> bytes:
@@ -54,6 +56,10 @@ class _Ddr:
     async def write(self, address: int, data: bytes) -> None:
         await self._writes.beat()
         self._memory[self._span(address, len(data), Fault.REFUSE_WRITES)] = data
+
+    def check_writable(self, address: int, length: int) -> None:
+        inside = (0 <= address - start <= size - length for start, size in self.writable.items())
+        assert any(inside), f"bus rule broken: stray write to {address:#010x}"
 
     def _span(self, address: int, length: int, refusal: Fault) -> slice:
         if self.faults & refusal or not 0 <= address - DDR_BASE <= len(self._memory) - length:
@@ -79,18 +85,15 @@ class AxiBench:
         self._master = AxiLiteMaster(AxiLiteBus.from_prefix(dut, "s_axi"), **attach)
         self._slave = AxiSlave(AxiBus.from_prefix(dut, "m_axi"), target=self._ddr, **attach)
         self._add_latency()
+        self._check_write_addresses()
         await self.serve(Operation.RESET, 0, 0)
 
     async def serve(self, operation: Operation, first: int, second: int) -> int:
-        if operation in (Operation.READ, Operation.WRITE):
+        if operation in (Operation.READ, Operation.WRITE, Operation.WRITE_LOW_BYTE):
             reading = operation == Operation.READ
-            access = (
-                self._master.read(first, 4)
-                if reading
-                else self._master.write(first, second.to_bytes(4, "little"))
-            )
+            data = second.to_bytes(4, "little")[: 1 if operation == Operation.WRITE_LOW_BYTE else 4]
+            access = self._master.read(first, 4) if reading else self._master.write(first, data)
             answer = await with_timeout(access, _REGISTER_TIMEOUT_CYCLES * PERIOD_NS, "ns")
-            assert answer.resp == AxiResp.OKAY, "a register access got an error response"
             return int.from_bytes(answer.data, "little") if reading else 0
         if operation == Operation.WAIT:
             await self._wait(first)
@@ -107,7 +110,20 @@ class AxiBench:
         elif operation == Operation.SET_FAULTS:
             self._ddr.faults = Fault(first)
             self._set_pauses()
+        elif operation == Operation.SET_WRITABLE:
+            self._ddr.writable[first] = second
         return 0
+
+    def _check_write_addresses(self) -> None:
+        addresses = self._slave.write_if.aw_channel
+        next_address = addresses.recv
+
+        async def checked_address() -> Any:
+            burst = await next_address()
+            self._ddr.check_writable(int(burst.awaddr), (int(burst.awlen) + 1) * BEAT_BYTES)
+            return burst
+
+        addresses.recv = checked_address
 
     async def _wait(self, cycles: int) -> None:
         if cycles > 0:

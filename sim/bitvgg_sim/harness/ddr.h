@@ -1,13 +1,16 @@
 // DDR behind the AXI master. An answer comes DDR_LATENCY cycles after its request, and each data
-// channel rests for a cycle after BEATS_BETWEEN_RESTS beats in a row.
+// channel rests for a cycle after BEATS_BETWEEN_RESTS beats in a row. While stalls are on, a signal that
+// is not valid carries noise.
 #pragma once
 
 #include <cstdint>
 #include <cstring>
 #include <deque>
+#include <map>
 #include <random>
 
 #include "Vtop.h"
+#include "fail.h"
 
 class Ddr {
  public:
@@ -15,6 +18,12 @@ class Ddr {
 
   uint32_t stall_percent = 0;
   uint32_t faults = FAULT_NONE;
+
+  // A size of 0 withdraws the buffer.
+  void set_writable(uint32_t address, uint32_t size) {
+    if (size) writable_[address] = size;
+    else writable_.erase(address);
+  }
 
   // Forgets every burst, as an interconnect in reset does.
   void reset() {
@@ -30,6 +39,12 @@ class Ddr {
     top.m_axi_awready = !stalls();
     top.m_axi_wready = !writes_.empty() && write_streak_ < BEATS_BETWEEN_RESTS && !stalls();
     top.m_axi_rid = top.m_axi_bid = 0;
+    if (stall_percent && !read_offered_) {
+      top.m_axi_rdata = uint64_t{noise()} << 33 ^ noise();
+      top.m_axi_rresp = noise() & 3;
+      top.m_axi_rlast = noise() & 1;
+    }
+    if (stall_percent && !answer_offered_) top.m_axi_bresp = noise() & 3;
 
     if (!read_offered_ && is_due(reads_) && read_streak_ < BEATS_BETWEEN_RESTS &&
         !(faults & FAULT_STALL_READS) && !stalls()) {
@@ -52,6 +67,7 @@ class Ddr {
 
   // Takes the handshakes of the coming clock edge.
   void sample(const Vtop& top) {
+    if (!top.aresetn) return;
     const bool read_beat = top.m_axi_rvalid && top.m_axi_rready;
     const bool write_beat = top.m_axi_wvalid && top.m_axi_wready;
     read_streak_ = read_beat ? read_streak_ + 1 : 0;
@@ -68,12 +84,15 @@ class Ddr {
     }
     if (top.m_axi_arvalid && top.m_axi_arready)
       reads_.push_back({top.m_axi_araddr, top.m_axi_arlen + 1u, now_ + DDR_LATENCY, false});
-    if (top.m_axi_awvalid && top.m_axi_awready)
+    if (top.m_axi_awvalid && top.m_axi_awready) {
       writes_.push_back({top.m_axi_awaddr, top.m_axi_awlen + 1u, 0, false});
+      check_writable(writes_.back());
+    }
     ++now_;
   }
 
   bool stalls() { return stall_percent && random_() % 100 < stall_percent; }
+  uint32_t noise() { return random_(); }
 
  private:
   static constexpr uint32_t kBeatBytes = 8, kOkay = 0, kSlaveError = 2;
@@ -84,6 +103,15 @@ class Ddr {
     uint64_t due;
     bool refused;
   };
+
+  void check_writable(const Burst& burst) const {
+    auto buffer = writable_.upper_bound(burst.address);
+    const uint64_t end = uint64_t{burst.address} + burst.beats * kBeatBytes;
+    if (buffer != writable_.begin() && (--buffer, end <= uint64_t{buffer->first} + buffer->second)) return;
+    char address[16];
+    std::snprintf(address, sizeof address, "%#010x", burst.address);
+    fail(std::string("bus rule broken: stray write to ") + address);
+  }
 
   void take_write_beat(const Vtop& top) {
     Burst& burst = writes_.front();
@@ -109,6 +137,7 @@ class Ddr {
 
   uint8_t* memory_;
   std::minstd_rand random_;
+  std::map<uint32_t, uint32_t> writable_;
   std::deque<Burst> reads_, writes_, answers_;
   uint64_t now_ = 0;
   uint32_t read_streak_ = 0, write_streak_ = 0;
