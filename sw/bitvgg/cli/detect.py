@@ -1,10 +1,11 @@
 """`bitvgg detect`: find and name the objects in images, a video, a camera or a stream."""
 
 import argparse
+import signal
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable
-from contextlib import AbstractContextManager, closing, nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -66,7 +67,7 @@ class _Job:
 
     def __init__(self, args: argparse.Namespace, detector: Detector, kept: int | None) -> None:
         self._args, self._detector = args, detector
-        self._painter = painter_from(args, detector.backend.model.class_names if args.output else [])
+        self._painter = painter_from(args, detector.backend.model.class_names) if args.output else None
         self._results: deque[dict[str, Any]] = deque(maxlen=kept)
         self._stage_totals: dict[str, float] = defaultdict(float)
         self._count = self._dropped = 0
@@ -114,10 +115,10 @@ class _Job:
                 self._skipped.append(f"{path} ends after {self._count} of its {video.length} frames")
 
     def watch(self, source: str) -> None:
-        """Until Ctrl-C, which is the ordinary way to stop and keeps the output."""
+        """Until Ctrl-C or SIGTERM, which are the ordinary ways to stop and keep the output."""
         with self._video_saver(LIVE_VIDEO_RATE) as save, closing(LiveFeed(source, warn)) as feed:
             save = save and _in_real_time(save)
-            with suppress(KeyboardInterrupt):
+            with _until_stopped():
                 while self._count != self._args.frames:
                     watch = Stopwatch()
                     with watch.stage("read"):
@@ -151,7 +152,7 @@ class _Job:
         self, name: dict[str, Any], picture: Array, watch: Stopwatch, save: Save | None
     ) -> list[Detection]:
         objects = self._detector.detect(picture, watch)
-        if save:
+        if save and self._painter:
             with watch.stage("draw"):
                 annotated = self._painter.annotate(picture, objects)
             with watch.stage("write"):
@@ -169,6 +170,16 @@ class _Job:
 
     def _video_saver(self, rate: float) -> AbstractContextManager[Save | None]:
         return video_writer(self._args.output, rate) if self._args.output else nullcontext()
+
+
+@contextmanager
+def _until_stopped() -> Iterator[None]:
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt):
+            yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 def _image_saver(path: Path | None) -> Save | None:

@@ -86,7 +86,7 @@ def _opened(source: Path | io.BytesIO, name: str, max_pixels: int) -> Iterator[I
 
 
 def _upright_rgb(image: Image.Image) -> Array:
-    ImageOps.exif_transpose(image, in_place=True)
+    image = ImageOps.exif_transpose(image)
     if image.mode == "F":
         raise ValueError("floating-point pixels have no fixed range; save it with 8 or 16 bits")
     if image.mode.startswith("I"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -17,6 +18,9 @@ from .detector import Detection
 
 # Okabe and Ito's colours, which stay apart under colour blindness and carry black text.
 _COLOURS = ("#E69F00", "#56B4E9", "#00C28C", "#F0E442", "#FF7A33", "#E08DBB")
+# The PYNQ image's Pillow is too old to bring a font of its own.
+_PILLOW_HAS_A_SCALABLE_FONT = "size" in inspect.signature(ImageFont.load_default).parameters
+_SYSTEM_FONT = "DejaVuSans.ttf"
 _SHEET_CELL, _SHEET_COLUMNS, _SHEET_ROWS, _SHEET_TITLE = 96, 12, 50, 22
 
 
@@ -65,6 +69,8 @@ class Painter:
 @lru_cache(maxsize=16)
 def _face(font: Path | None, size: int) -> Any:
     try:
-        return ImageFont.truetype(str(font), size) if font else ImageFont.load_default(size)
+        if font is None and _PILLOW_HAS_A_SCALABLE_FONT:
+            return ImageFont.load_default(size)
+        return ImageFont.truetype(str(font or _SYSTEM_FONT), size)
     except OSError as error:
-        raise BitvggError(f"cannot read the font {font}: {error}") from error
+        raise BitvggError(f"cannot read the font {font or _SYSTEM_FONT} ({error}); see --font") from error

@@ -33,6 +33,15 @@ class Layout:
     diameter: float
 
 
+@dataclass(frozen=True)
+class Plate:
+    """A plate as drawn. `rims` holds the pixels (x, y) of points around each well."""
+
+    box: Box
+    rims: Array
+    transparent: bool
+
+
 LAYOUTS = {
     "6-well": Layout(2, 3, 39.1, 34.8),
     "12-well": Layout(3, 4, 26.0, 22.1),
@@ -66,7 +75,7 @@ class _Camera:
 def render_scene(label: str, rng: Generator) -> tuple[Array, list[Labelled]]:
     """A 640×480 RGB scene with one plate of the layout `label`, or with `NO_PLATE`."""
     scene = bench(rng)
-    objects = [] if label == NO_PLATE else [Labelled(label, _draw_plate(scene, LAYOUTS[label], rng))]
+    objects = [] if label == NO_PLATE else [Labelled(label, draw_plate(scene, LAYOUTS[label], rng).box)]
     return photographed(scene, rng), objects
 
 
@@ -81,13 +90,7 @@ def write_scenes(folder: Path, count: int, seed: int) -> None:
         write_voc(folder / f"{index:05}.xml", scene, objects)
 
 
-def _outline(inset: float, chamfer: float = 2) -> Array:
-    x, y = FOOTPRINT / 2 - inset
-    left = [(-x + 1, y), (-x, y - 1), (-x, chamfer - y), (chamfer - x, -y)]
-    return np.array([*left, (x - 1, -y), (x, 1 - y), (x, y - 1), (x - 1, y)])
-
-
-def _draw_plate(scene: Array, layout: Layout, rng: Generator) -> Box:
+def draw_plate(scene: Array, layout: Layout, rng: Generator) -> Plate:
     camera, height = _Camera(rng), rng.uniform(14, 20 if layout.rows < 8 else 15)
     base, deck = camera(_outline(0), 0), camera(_outline(rng.uniform(1.5, 3), rng.uniform(2, 7)), height)
     silhouette = cv2.convexHull(np.concatenate([base, deck]).astype(np.float32))[:, 0]
@@ -126,7 +129,13 @@ def _draw_plate(scene: Array, layout: Layout, rng: Generator) -> Box:
             fill(canvas, circle(8) * camera.scale + 0.6 * floor.mean(0) + 0.4 * floor[0], _WHITE)
     with translucent(scene, contrast * rng.random()) as canvas:
         _draw_lettering(canvas, camera(centres - layout.pitch / 2 - 2, height), grid, camera.scale, rng)
-    return Box.within(scene, *silhouette.min(0), *silhouette.max(0))
+    return Plate(Box.within(scene, *silhouette.min(0), *silhouette.max(0)), rims, clear)
+
+
+def _outline(inset: float, chamfer: float = 2) -> Array:
+    x, y = FOOTPRINT / 2 - inset
+    left = [(-x + 1, y), (-x, y - 1), (-x, chamfer - y), (chamfer - x, -y)]
+    return np.array([*left, (x - 1, -y), (x, 1 - y), (x, y - 1), (x - 1, y)])
 
 
 def _pour(scene: Array, wells: Array, rng: Generator) -> None:

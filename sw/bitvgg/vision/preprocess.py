@@ -41,7 +41,12 @@ def prepare(
     inner = (height - 2 * border, width - 2 * border, channels)
     if min(inner) < 1:
         raise BitvggError(f"preprocessing: a border of {border} leaves nothing of a {width}×{height} input")
-    if not steps and isinstance(images, np.ndarray) and (images.dtype, images.shape[1:]) == (np.uint8, inner):
+    if (
+        not steps
+        and isinstance(images, np.ndarray)
+        and images.dtype == np.uint8
+        and images.shape[1:] == inner
+    ):
         return np.pad(images, ((0, 0), (border,) * 2, (border,) * 2, (0, 0))) if border else images
     batch = np.zeros((len(images), height, width, channels), np.uint8)
     for index, image in enumerate(images):

@@ -16,9 +16,12 @@ WORKING_SIDE = 320
 MIN_AREA_SHARE = 0.008
 FULL_AREA_SHARE = 0.15
 MAX_ELONGATION = 5
-# Gradients in grey levels per pixel: the least that counts as an outline, and the most that earns credit.
-MIN_CONTRAST = 1.5
+# Gradients, in grey levels per pixel. An outline must rise above the noise; a picture's typical gradient
+# counts as noise up to MAX_NOISE, and beyond that as texture.
+MIN_CONTRAST = 1
+MAX_NOISE = 3
 FULL_CONTRAST = 12
+OUTLINED_SHARE = 0.6
 SAME_REGION_IOU = 0.75
 
 
@@ -37,6 +40,7 @@ def find_regions(picture: Array, limit: int) -> list[Region]:
     across, down = (np.abs(cv2.Scharr(small, cv2.CV_32F, *axis, scale=1 / 32)) for axis in ((1, 0), (0, 1)))
     gradient = np.maximum.reduce(cv2.split(across + down))
     contrast = cv2.dilate(np.minimum(gradient, FULL_CONTRAST), _disc(3))
+    least = MIN_CONTRAST + 1.3 * min(float(np.median(contrast[::3, ::3])), MAX_NOISE)
     # The picture's own border is no outline.
     contrast[[0, -1]] = contrast[:, [0, -1]] = 0
 
@@ -44,7 +48,7 @@ def find_regions(picture: Array, limit: int) -> list[Region]:
         region
         for mask in _masks(small, gradient)
         for outline in cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
-        if len(outline) > 30 and (region := _rate(outline, contrast))
+        if len(outline) > 30 and (region := _rate(outline, contrast, least))
     ]
     kept: list[Region] = []
     for region in sorted(found, key=lambda region: -region.strength):
@@ -74,7 +78,7 @@ def _masks(small: Array, gradient: Array) -> Iterator[Array]:
         yield cv2.adaptiveThreshold(brightness, 1, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY, 9, depth)
 
 
-def _rate(outline: Array, contrast: Array) -> Region | None:
+def _rate(outline: Array, contrast: Array, least_contrast: float) -> Region | None:
     left, top, width, height = cv2.boundingRect(outline)
     share = width * height / contrast.size
     if share < MIN_AREA_SHARE or max(width, height) > MAX_ELONGATION * min(width, height):
@@ -82,10 +86,14 @@ def _rate(outline: Array, contrast: Array) -> Region | None:
     hull = cv2.convexHull(outline)
     solidity = cv2.contourArea(outline) / max(cv2.contourArea(hull), 1)
     smoothness = cv2.arcLength(hull, True) / cv2.arcLength(outline, True)
-    mean_contrast = float(contrast[outline[:, 0, 1], outline[:, 0, 0]].mean())
-    if mean_contrast < MIN_CONTRAST:
+    along = contrast[outline[:, 0, 1], outline[:, 0, 0]]
+    if np.count_nonzero(along >= least_contrast) < OUTLINED_SHARE * len(along):
         return None
     strength = (
-        mean_contrast / FULL_CONTRAST * solidity * smoothness**0.5 * min(share / FULL_AREA_SHARE, 1) ** 0.6
+        float(along.mean())
+        / FULL_CONTRAST
+        * solidity
+        * smoothness**0.5
+        * min(share / FULL_AREA_SHARE, 1) ** 0.6
     )
     return Region(Box(left, top, left + width, top + height), strength)

@@ -52,14 +52,20 @@ def any_colour(rng: Generator) -> Colour:
     return tuple((rng.uniform(10, 245) + rng.normal(0, rng.choice([3, 8, 15, 45]), 3)).clip(0, 255))
 
 
-def bench(rng: Generator) -> Array:
-    """A plain, mottled, grained or tiled surface with a few things on it."""
-    scene = np.empty((HEIGHT, WIDTH, 3), np.uint8)
+def surface(rng: Generator) -> Array:
+    """A plain, mottled or grained picture."""
+    scene: Array = np.empty((HEIGHT, WIDTH, 3), np.uint8)
     cv2.rectangle(scene, (0, 0), (WIDTH, HEIGHT), any_colour(rng), cv2.FILLED)
     for _ in range(rng.integers(3)):
         grain = rng.normal(0, rng.uniform(1, 12), np.exp(rng.uniform(1.2, 5.3, 2)).astype(int))
         grain = cv2.resize(grain.astype(np.float32), (WIDTH, HEIGHT)).astype(np.int16)
         scene = cv2.add(scene, cv2.merge([grain] * 3), dtype=cv2.CV_8U)
+    return scene
+
+
+def bench(rng: Generator) -> Array:
+    """A surface, now and then tiled, with a few things on it."""
+    scene = surface(rng)
     if rng.random() < 0.12:
         with translucent(scene, rng.uniform(0.1, 0.6)) as canvas:
             offsets = np.arange(-500, 500, rng.uniform(25, 160))
@@ -107,7 +113,7 @@ def _draw_clutter(canvas: Array, rng: Generator) -> None:
     elif kind == "caps":
         shapes = circle() * rng.uniform(6, 35) + rng.normal(0, 80, (rng.integers(2, 14), 1, 2))
     else:
-        keys = np.indices(rng.integers(2, (14, 7))).reshape(2, -1, 1).transpose(1, 2, 0)
+        keys = np.indices(rng.integers(2, (14, 7)).tolist()).reshape(2, -1, 1).transpose(1, 2, 0)
         shapes = (keys + square * rng.uniform(0.3, 0.46)) * rng.uniform(15, 50)
     shapes = turned(shapes, angle) + centre
     for shape in shapes:

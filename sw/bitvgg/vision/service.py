@@ -6,6 +6,7 @@ import asyncio
 import base64
 import io
 import ipaddress
+import re
 import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -104,7 +105,7 @@ class Service:
         if self._token is None:
             # Any web site can make its visitors' browsers send requests to loopback.
             own_origin = f"http://{request.host}"
-            hostname = request.host.removesuffix(":" + request.host.rpartition(":")[2]).strip("[]")
+            hostname = re.sub(r":\d+$", "", request.host).strip("[]")
             if not is_loopback(hostname) or request.headers.get("Origin", own_origin) != own_origin:
                 raise Refusal(403, "without a token, only this server's own page on localhost may ask")
         elif request.path not in PAGE_FILES:

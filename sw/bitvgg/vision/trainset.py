@@ -93,7 +93,9 @@ def _survey(photos: Sequence[Photo], settings: Settings, skipped: list[str]) -> 
         except BitvggError as error:
             skipped.append(str(error))
             continue
-        original = seen.setdefault(hashlib.sha256(picture).digest() + str(picture.shape).encode(), photo.path)
+        original = seen.setdefault(
+            hashlib.sha256(picture.data).digest() + str(picture.shape).encode(), photo.path
+        )
         if original != photo.path:
             skipped.append(f"{photo.path} repeats {original}")
             continue
