@@ -1,4 +1,4 @@
-"""The `pynq-sim` back end: the board's driver and the real pynq package, on a device that is the Verilated RTL."""
+"""The `pynq-sim` back end: the board's driver and the real pynq package, on the Verilated RTL."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""An overlay for `pynq-sim`: a bitstream with a header and no frames, and the least that pynq takes as a .hwh."""
+"""An overlay for `pynq-sim`: a bitstream without frames, and the least that pynq takes as a .hwh."""
 
 import struct
 from pathlib import Path

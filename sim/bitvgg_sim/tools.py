@@ -63,7 +63,7 @@ def require(tool: Tool) -> Installed:
         prefix.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{prefix}.lock"):
             if not complete.exists():
-                _install(tool, prefix)
+                install(tool, prefix)
                 complete.touch()
     installed = _probe(tool, prefix / "bin" / tool.name)
     if not installed:
@@ -104,7 +104,7 @@ def _probe(tool: Tool, path: str | Path | None) -> Installed | None:
     return Installed(Path(path), found[0])
 
 
-def _install(tool: Tool, prefix: Path) -> None:
+def install(tool: Tool, prefix: Path) -> None:
     import rattler
 
     async def solve_and_install() -> None:

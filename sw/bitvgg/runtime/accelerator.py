@@ -100,12 +100,15 @@ class Accelerator(Backend):
         return self._run("traced", images)
 
     def profile(self, image: Array) -> Profile:
+        layers = len(self._current().model.layers)
+        # An empty batch reloads the weights if a failed run lost them, so that they are not counted.
+        self.predict(image[None][:0])
+        before = self.engine.layer_totals(layers)
         self.predict(image[None])
-        layer_cycles, previous = [0] * len(self.model.layers), 0
-        for stage in self._current().stages:
-            finished = self.engine.finish_cycle(stage.index)
-            layer_cycles[stage.index], previous = (finished - previous) % 2**32, finished
-        layer_cycles[-1] += (self.cycles - previous) % 2**32
+        after = self.engine.layer_totals(layers)
+        layer_cycles = [(end - start) % 2**32 for start, end in zip(before, after, strict=True)]
+        # The cycle that takes the start command belongs to no layer yet.
+        layer_cycles[0] += 1
         return Profile(self.cycles, layer_cycles)
 
     def close(self) -> None:
@@ -190,7 +193,7 @@ class Accelerator(Backend):
         return buffer
 
     def _batch(self, kind: str, images: int) -> Batch:
-        """Buffers are flushed whole, so ones that are far too large are replaced as well as ones too small."""
+        """Buffers are flushed whole, so ones far too large are replaced as well as ones too small."""
         program, input_bytes = self._program(kind).program, self._current().input_bytes
         capacity = max(1, min(images, BATCH_BYTES // (input_bytes + program.output_bytes)))
         if kind in self._batches and not capacity <= self._batches[kind].capacity <= 4 * capacity:

@@ -12,7 +12,7 @@ _Self = TypeVar("_Self", bound="Backend")
 
 
 class Backend(ABC):
-    """Runs `model` on uint8 images of shape (n, height, width, channels). Use it from one thread at a time."""
+    """Runs `model` on uint8 images of shape (n, height, width, channels), for one thread at a time."""
 
     model: Model
 

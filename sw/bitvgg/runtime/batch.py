@@ -47,7 +47,7 @@ class Batch:
         self._marker = np.frombuffer(secrets.token_bytes(BEAT_BYTES), np.uint8)
 
     def send(self, pixels: Array) -> None:
-        """Hand packed images to the engine. A marker where the scores go tells stale results from new ones."""
+        """Hand packed images to the engine. A marker in the scores' place tells stale results from new."""
         self._inputs.data.reshape(-1, self._input_bytes)[: len(pixels), : pixels.shape[1]] = pixels
         self._inputs.flush()
         self._results(len(pixels))[:, self._first_scores] = self._marker

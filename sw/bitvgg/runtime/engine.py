@@ -63,7 +63,7 @@ class Engine:
             raise HardwareError(f"the engine cannot start: {_stalled_bus(self._status())} of an earlier run")
 
     def reset(self) -> bool:
-        """Stop any run. False if DDR has still not finished the bursts in flight, which are never abandoned."""
+        """Stop any run. False if DDR has not finished the bursts in flight, which are never abandoned."""
         if not self._status() & Status.BUSY:
             return True
         self.bus.write(Register.CONTROL.offset, int(Control.ABORT))
@@ -81,9 +81,9 @@ class Engine:
             raise HardwareError("another bitstream has been loaded since; open the back end again")
         return False
 
-    def finish_cycle(self, layer: int) -> int:
-        """The cycle, modulo 2^32, at which the layer last finished computing."""
-        return self.bus.read(Register.PROFILE.offset + 4 * layer)
+    def layer_totals(self, layers: int) -> list[int]:
+        """The cycles, modulo 2^32, that all runs so far have spent in each layer."""
+        return [self.bus.read(Register.PROFILE.offset + 4 * layer) for layer in range(layers)]
 
     def _wait_for_end(self, expected_cycles: int) -> Status:
         waited, pause = 0, expected_cycles

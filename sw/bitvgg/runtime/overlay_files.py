@@ -10,12 +10,12 @@ CORE_TYPE = "xilinx.com:module_ref:bitvgg_top:1.0"
 
 
 def check_overlay(bitstream: Path) -> None:
-    """Refuse another design by its description: reading an address that it does not decode can hang the board."""
+    """Refuse another design by its description: reading an address that it lacks can hang the board."""
     if bitstream.suffix != ".bit":
         raise BitvggError(f"{bitstream} is not a bitstream: pynq needs a name that ends in .bit")
     if not bitstream.is_file():
         raise BitvggError(
-            f"there is no bitstream at {bitstream}; `make bitstream` builds one, and --bitstream names another"
+            f"there is no bitstream at {bitstream}; `make bitstream` builds one, --bitstream names another"
         )
     description = bitstream.with_suffix(".hwh")
     if not description.is_file():

@@ -119,8 +119,8 @@ def _active_device() -> Any:
             return pynq.Device.active_device
     except RuntimeError as error:
         raise BitvggError(
-            "pynq finds no FPGA. On a board, run this in a root login shell (`sudo -i`), which sets XILINX_XRT;"
-            " elsewhere, use --backend pynq-sim"
+            "pynq finds no FPGA. On a board, run this in a root login shell (`sudo -i`), which sets"
+            " XILINX_XRT; elsewhere, use --backend pynq-sim"
         ) from error
 
 

@@ -1,0 +1,23 @@
+# The PYNQ-Z2 overlay and the folder for the board. See docs/board.md.
+
+VIVADO ?= vivado
+CLOCK_MHZ ?= 100
+OVERLAY ?= build/overlay
+
+.PHONY: bitstream overlay bundle test-board
+
+bitstream: overlay ## Build the overlay for CONFIG at CLOCK_MHZ with Vivado, then gather build/board
+	@$(MAKE) --no-print-directory bundle
+
+overlay:
+	$(if $(shell command -v "$(VIVADO)"),,$(error Vivado 2022.1 or 2024.1 is needed: source its settings64.sh, or set VIVADO))
+	@mkdir -p "$(OVERLAY)"
+	"$(VIVADO)" -mode batch -notrace -nojournal -log "$(OVERLAY)/vivado.log" \
+		-source rtl/vivado/build.tcl -tclargs "$(CONFIG)" "$(CLOCK_MHZ)" "$(OVERLAY)"
+
+bundle: $(SIM_ENV) ## Gather build/board: the overlay, a wheel, MODEL, the vectors of `make sim`, and a notebook
+	@$(BITVGG) vectors "$(MODEL)" $(if $(DATA),--data "$(DATA)") -n $(IMAGES) -o build/sim.bvec
+	@$(BITVGG) bundle "$(MODEL)" build/sim.bvec --bitstream "$(OVERLAY)/bitvgg.bit" -o build/board
+
+test-board: $(DEV_ENV) ## Run the board's code on pynq 3.0.1, Python 3.10, NumPy 1.21, and 32-bit ARM (needs Debian's apt)
+	$(PYTHON) -m pytest -v -m slow tests/board
