@@ -16,6 +16,7 @@ module bitvgg_result_writer (
     input  wire [     4*`WORD_BITS-1:0] result,
     output reg                          result_taken,       // returns a credit
     output reg  [            `TAPS-1:0] map_banks,
+    input  wire                         map_ready,
     output reg  [`MAP_ADDRESS_BITS-1:0] map_address,
     output reg  [       `WORD_BITS-1:0] word,
     output reg                          word_valid,         // to DDR
@@ -32,7 +33,7 @@ module bitvgg_result_writer (
   wire [1:0] word_index;
   wire [13:0] unused_column;
 
-  wire free = !word_valid || word_ready;
+  wire free = map_ready && (!word_valid || word_ready);
   wire take = waiting && free;
   wire last_word = word_index == instruction[`INSTRUCTION_LAST_WORD];
 
@@ -102,8 +103,8 @@ module bitvgg_result_writer (
     end else begin
       active <= start || (active && !(take && block_end));
       result_taken <= take && last_word;
-      map_banks <= take && instruction[`INSTRUCTION_TO_MAP] ? banks : 0;
-      if (free) word_valid <= waiting && instruction[`INSTRUCTION_TO_DDR];
+      if (map_ready) map_banks <= take && instruction[`INSTRUCTION_TO_MAP] ? banks : 0;
+      word_valid <= take ? instruction[`INSTRUCTION_TO_DDR] : word_valid && !word_ready;
       request_valid <= request_valid ? !request_ready : burst_valid && inside_region;
     end
   end

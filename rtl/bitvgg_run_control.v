@@ -16,7 +16,6 @@ module bitvgg_run_control (
     output reg         halt,
     input  wire        finished,
     input  wire        progress,
-    input  wire        computing,
     input  wire [ 7:0] oldest_layer,
     input  wire        read_error,
     input  wire        write_error,
@@ -68,15 +67,16 @@ module bitvgg_run_control (
     end
   end
 
+  // Running totals of each layer's cycles. They are never cleared: the driver takes differences.
   (* ram_style = "distributed" *) reg [31:0] profile[0:`PROFILE_ENTRIES-1];
-  reg stamp;
+  reg was_running;
 
   integer entry;
   initial for (entry = 0; entry < `PROFILE_ENTRIES; entry = entry + 1) profile[entry] = 0;
 
   always @(posedge clk) begin
-    stamp <= !rst && !halt && computing;
-    if (stamp) profile[layer] <= cycles[31:0];
+    was_running <= !rst && !halt;
+    if (was_running) profile[layer] <= profile[layer] + 1'b1;
   end
 
   assign profile_entry = profile[profile_layer];

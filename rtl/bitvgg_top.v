@@ -97,7 +97,7 @@ module bitvgg_top #(
   wire [31:7] load_base, store_base, store_size;
   wire [8:0] rows_loaded;
 
-  wire loaded_ready, weights_valid, weight_read_valid;
+  wire loaded_ready, result_ready, weights_valid, weight_read_valid;
   wire [`TAPS-1:0] loaded_banks, result_banks;
   wire [`MAP_ADDRESS_BITS-1:0] loaded_address, result_address;
   wire [`WORD_BITS-1:0] loaded_word, result_word;
@@ -169,7 +169,6 @@ module bitvgg_top #(
       .halt          (halt),
       .finished      (finished),
       .progress      (progress),
-      .computing     (computing),
       .oldest_layer  (oldest_layer),
       .read_error    (read_error),
       .write_error   (write_error),
@@ -321,6 +320,7 @@ module bitvgg_top #(
       .weight_tile      (weight_tile),
       .parameters       (parameters),
       .result_banks     (result_banks),
+      .result_ready     (result_ready),
       .result_address   (result_address),
       .result_word      (result_word),
       .store_word_valid (store_word_valid),
@@ -333,9 +333,11 @@ module bitvgg_top #(
 
   bitvgg_map_ram map_ram (
       .clk           (clk),
+      .rst           (halt),
       .read_addresses(map_addresses),
       .read_words    (map_words),
       .result_banks  (result_banks),
+      .result_ready  (result_ready),
       .result_address(result_address),
       .result_word   (result_word),
       .load_banks    (loaded_banks),

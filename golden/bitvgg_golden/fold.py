@@ -24,7 +24,7 @@ MAX_ACCUMULATOR = 2**24
 
 @dataclass(frozen=True)
 class Fit:
-    """`differing` of the `reachable` (channel, accumulator) pairs get another code than the float map gives."""
+    """`differing` of the `reachable` (channel, accumulator) pairs differ from the float map."""
 
     requantizer: Requantizer
     differing: int
@@ -80,7 +80,7 @@ def integer_map(requantizer: Requantizer, bits: int, top_code: int | None = None
 def find_steps(
     code_map: CodeMap, reach: Reach, bits: int, top_code: int | None = None
 ) -> tuple[Array, Array]:
-    """Each channel's direction (±1), and for each code from 1 the least `direction * accumulator` to reach it.
+    """Each channel's direction (±1), and the least `direction * accumulator` that gives each code from 1.
 
     A code that is never reached gets one more than the greatest reachable value.
     """

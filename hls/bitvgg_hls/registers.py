@@ -40,7 +40,7 @@ class Register(_Entry, Enum):
     SCRATCH_ADDRESS = 0x60, "RW", "Room for maps that do not fit on chip"
     SCRATCH_SIZE = 0x64, "RW", "The bound on writes there, in bytes"
     WATCHDOG = 0x68, "RW", "Cycles without progress that stop a run"
-    PROFILE = 0x400, "R", "256 words: `CYCLES_LOW` when each layer last finished computing"
+    PROFILE = 0x400, "R", "256 words: a running total of the cycles spent in each layer"
 
     __hash__ = Enum.__hash__
 

@@ -1,4 +1,4 @@
-"""Inputs for test vectors when there is no data set: photographs, and images that drive sums to their extremes."""
+"""Test inputs that need no data set: photographs, and images that drive sums to their extremes."""
 
 from collections.abc import Iterator
 from importlib import resources
@@ -41,7 +41,7 @@ def _samples(model: Model, rng: np.random.Generator) -> Iterator[Array]:
 
 
 def _first_filter_pattern(model: Model) -> Array:
-    """White where the first filter's weights are +1 and black elsewhere, tiled: the greatest sum it can see."""
+    """White where the first filter's weights are +1 and black elsewhere, tiled: its greatest sum."""
     first, (height, width, _) = model.layers[0], model.input_shape
     weights = first.weights[0] if isinstance(first, Conv) else np.ones((1, 1, model.input_shape[2]))
     return np.tile(np.where(weights > 0, 255, 0).astype(np.uint8), (height, width, 1))[:height, :width]

@@ -1,7 +1,7 @@
 """Compares a back end with test vectors: every layer of a traced run, and the scores of an untraced one."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from tqdm import tqdm
@@ -39,11 +39,19 @@ class Mismatch:
 
 @dataclass
 class Comparison:
+    """`by_position` (y, x) and `by_channel` count the mismatches over all images."""
+
     name: str
     shape: Shape
     values: int = 0
     mismatches: int = 0
     first: Mismatch | None = None
+    by_position: Array = field(init=False)
+    by_channel: Array = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.by_position = np.zeros(self.shape[:-1], np.int64)
+        self.by_channel = np.zeros(self.shape[-1], np.int64)
 
 
 @dataclass
@@ -56,6 +64,11 @@ class Report:
     rounds: int = 0
     seconds: float = 0.0
     profile: Profile | None = None
+
+    @property
+    def comparisons(self) -> list[tuple[str, Comparison]]:
+        """Each with its row's name in a table."""
+        return [*((layer.name, layer) for layer in self.layers), ("untraced", self.untraced)]
 
     @property
     def mismatches(self) -> int:
@@ -99,12 +112,34 @@ def validate(backend: Backend, vectors: Vectors, soak_seconds: float = 0) -> Rep
     return report
 
 
+def minimal_vectors(backend: Backend, vectors: Vectors, first: Mismatch) -> tuple[Vectors, bool]:
+    """The fewest images, ending with the first to differ, on which the back end fails again; and whether it did.
+
+    More than one image means that the fault depends on what ran before.
+    """
+    # These reach back to the start of the call before the one that failed.
+    most = min(first.image + 1, first.image % IMAGES_PER_CALL + IMAGES_PER_CALL + 1)
+    for count in range(1, most + 1):
+        chosen = slice(first.image + 1 - count, first.image + 1)
+        fewer = Vectors(
+            vectors.model_hash, vectors.images[chosen], [layer[chosen] for layer in vectors.outputs]
+        )
+        if validate(backend, fewer).mismatches:
+            return fewer, True
+    return fewer, False
+
+
 def _compare(into: Comparison, expected: Array, actual: Array, first_image: int, traced: bool) -> None:
-    assert expected.shape == actual.shape, "broadcasting must not hide a wrong shape"
+    if expected.shape != actual.shape:
+        raise ValueError(f"{into.name}: the back end gave shape {actual.shape}, not {expected.shape}")
     differs = expected != actual
     into.values += differs.size
+    if not differs.any():
+        return
     into.mismatches += int(np.count_nonzero(differs))
-    if into.first is None and differs.any():
+    into.by_position += differs.sum(axis=(0, -1))
+    into.by_channel += differs.reshape(-1, differs.shape[-1]).sum(axis=0)
+    if into.first is None:
         index = np.unravel_index(differs.argmax(), differs.shape)
         image, *position, channel = map(int, index)
         values = int(expected[index]), int(actual[index])

@@ -29,7 +29,7 @@ class Assembler:
         writes: Sequence[Access] = (),
         by_rows: bool = False,
     ) -> None:
-        """`by_rows` says that the load fills one buffer from top to bottom, so a computation can follow it."""
+        """`by_rows` says that the load fills one buffer from the top down, so a computation can follow."""
         wait_stores = _overlap(reads, list(self._unacknowledged))
         wait = wait_stores or _overlap(writes, self._compute_touches)
         if wait:

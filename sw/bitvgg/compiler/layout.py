@@ -147,7 +147,7 @@ class BankedMap:
         return range(self.address, self.address + self.layout.bank_size(self.box.rows, self.box.columns))
 
     def fields(self, prefix: str, y: int, x: int, word: int) -> Fields:
-        """The `source_*` or `map_*` fields for a block that starts at that word. y and x may be in the padding."""
+        """The `source_*` or `map_*` fields for a block that starts there, which may be in the padding."""
         block_row, bank_row = divmod(y - self.box.top, 3)
         block_column, bank_column = divmod(x - self.box.left, 3)
         column_stride = self.layout.pixel_words

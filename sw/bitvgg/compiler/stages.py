@@ -74,7 +74,7 @@ class Stage:
         return range(self.source.used_words)[group * per_group : (group + 1) * per_group]
 
     def unpooled_box(self, result: Box) -> Box:
-        """At the map's edge this takes in the odd row or column that pooling drops, which a trace still shows."""
+        """At the map's edge this takes in the odd row or column that pooling drops: a trace shows it."""
         if self.pool is None:
             return result
         rows, columns = 2 * result.rows, 2 * result.columns

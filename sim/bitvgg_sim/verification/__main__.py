@@ -1,0 +1,72 @@
+"""The sign-off gates. Each prints what it measured, and exits with 1 unless it holds."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from bitvgg.cli.common import positive_int, whole_number
+from bitvgg_golden import BitvggError
+from bitvgg_hls.config import CONFIGS
+
+from ..design import Design
+from . import coverage, formal, four_state, mutation, regression
+from .checks import Verdict
+
+
+def _parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m bitvgg_sim.verification", description=__doc__)
+    gates = parser.add_subparsers(dest="gate", required=True)
+    random = gates.add_parser("random", help="random networks against the golden model")
+    random.add_argument("--count", type=positive_int, default=1000)
+    random.add_argument("--first", type=whole_number, default=0, help="the first seed")
+    replay = gates.add_parser("replay", help="one random network again, with its files for `bitvgg validate`")
+    replay.add_argument("seed", type=whole_number)
+    for gate in (random, replay):
+        gate.add_argument("--config", type=str.lower, choices=CONFIGS, default="tiny")
+    gates.add_parser("coverage", help="line, toggle and functional coverage of the quick suite")
+    mutate = gates.add_parser("mutate", help="the share of planted faults that the quick suite catches")
+    mutate.add_argument("--seed", type=whole_number, default=0, help="picks the mutants")
+    mutate.add_argument("--only", nargs="+", default=[], metavar="NAME", help="run just these mutants")
+    for gate in (random, mutate):
+        gate.add_argument("--jobs", type=positive_int, default=os.cpu_count() or 1)
+    gates.add_parser("formal", help="proofs of the popcount array, the RAM wrappers and the AXI shell")
+    gates.add_parser("icarus", help="vectors on the RTL in four-state simulation")
+    gates.add_parser("netlist", help="vectors on the netlist that Yosys maps for the XC7Z020")
+    return parser.parse_args()
+
+
+def _run(args: argparse.Namespace) -> Verdict:
+    tiny, folder = Design(CONFIGS["tiny"]), Path("build", args.gate)
+    match args.gate:
+        case "random":
+            return regression.regress(
+                CONFIGS[args.config], range(args.first, args.first + args.count), args.jobs
+            )
+        case "replay":
+            return regression.replay(CONFIGS[args.config], args.seed, folder)
+        case "coverage":
+            return coverage.measure(tiny, folder)
+        case "mutate":
+            return mutation.mutate(tiny, args.seed, args.only, args.jobs, folder)
+        case "formal":
+            return formal.prove_all(tiny, folder)
+        case "icarus":
+            return four_state.check_rtl(tiny)
+        case _:
+            return four_state.check_netlist(tiny)
+
+
+def main() -> int:
+    try:
+        verdict = _run(_parse())
+    except BitvggError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    print(*verdict.figures, *(f"FAIL: {failure}" for failure in verdict.failures), sep="\n")
+    print("FAIL" if verdict.failures else "PASS")
+    return 1 if verdict.failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,167 @@
+"""Proves the properties in proofs/ with Yosys and ABC. Cover statements show that no proof is empty."""
+
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tqdm import tqdm
+
+from bitvgg_golden import BitvggError
+from bitvgg_hls.config import CONFIGS, Config
+
+from .. import tools
+from ..design import Design
+from ..verilator_bus import HARNESS
+from .checks import Verdict
+
+_PROOFS = Path(__file__).parent / "proofs"
+_SECONDS = 600
+_COVER_CYCLES = 40
+
+
+@dataclass(frozen=True)
+class Engine:
+    """ABC commands, and what they print when every assertion holds."""
+
+    commands: str
+    success: str
+    claim: str
+
+
+UNBOUNDED = Engine(f"pdr -T {_SECONDS}", "Property proved", "proved for all time")
+# SAT cannot compare two different adder trees in any useful time, but a BDD of a sum is small.
+BY_BDD = Engine("collapse -r; strash; orpos; sat", r"^UNSATISFIABLE", "proved for all inputs")
+INDUCTION = Engine(
+    "orpos; bmc3 -F 2; ind -F 2",
+    r"(?s)No output asserted in 2 frames.*Networks are equivalent",
+    "proved for all time",
+)
+
+
+@dataclass(frozen=True)
+class Proof:
+    """proofs/`name`.sv on these modules. `sizes` shrinks the macros of those names."""
+
+    name: str
+    modules: Sequence[str]
+    sizes: Mapping[str, int] = field(default_factory=dict)
+    engine: Engine = UNBOUNDED
+
+    def __str__(self) -> str:
+        return self.name + "".join(f", {name}={size}" for name, size in self.sizes.items())
+
+
+RTL_PROOFS = (
+    Proof("fifo", ["fifo"]),
+    Proof("map_ram", ["map_ram"], {"MAP_DEPTH": 4}),
+    Proof("weight_ram", ["weight_ram"], {"WEIGHT_DEPTH": 2}),
+    Proof("axi_lite", ["axi_lite"]),
+    Proof("bursts", ["bursts"]),
+    Proof("axi_reader", ["axi_reader", "fifo"]),
+    Proof("axi_writer", ["axi_writer", "fifo"], engine=INDUCTION),
+)
+# Every how many lanes are proved. The array is bit-sliced, so its lanes are the same logic.
+LANE_STRIDES = {"tiny": 1, "compact": 16, "full": 32}
+
+
+def prove_all(design: Design, folder: Path) -> Verdict:
+    verdicts = []
+    with tqdm(
+        total=len(RTL_PROOFS) + len(LANE_STRIDES), desc="formal", unit="proof", disable=None
+    ) as progress:
+        for number, proof in enumerate(RTL_PROOFS, 1):
+            verdicts.append(prove_rtl(proof, design, folder / f"{number}-{proof.name}"))
+            progress.update()
+        for name in LANE_STRIDES:
+            verdicts.append(prove_popcount(CONFIGS[name], folder / f"popcount-{name}"))
+            progress.update()
+    return Verdict(
+        [figure for verdict in verdicts for figure in verdict.figures],
+        [failure for verdict in verdicts for failure in verdict.failures],
+    )
+
+
+def prove_rtl(proof: Proof, design: Design, folder: Path) -> Verdict:
+    paths = [design.header, *(design.folder / f"bitvgg_{module}.v" for module in proof.modules)]
+    sources = {path.name: path.read_text(encoding="utf-8") for path in paths}
+    for name, size in proof.sizes.items():
+        pattern = re.compile(rf"(`define {name} )\d+")
+        if not any(map(pattern.search, sources.values())):
+            raise BitvggError(f"the proof of {proof.name} sets {name}, which the RTL does not have")
+        sources = {file: pattern.sub(rf"\g<1>{size}", text) for file, text in sources.items()}
+    return _prove(str(proof), proof.name, sources, proof.engine, folder)
+
+
+def prove_popcount(config: Config, folder: Path, dslx_folder: Path | None = None) -> Verdict:
+    """On the DSLX of the array, compiled by itself: in the dot core it has no boundary to cut at."""
+    import xls
+
+    from bitvgg_hls.build import DSLX_FOLDER
+    from bitvgg_hls.definitions import dslx_module, verilog_header
+
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "engine.x").write_text(dslx_module(config), encoding="utf-8")
+    source, paths = (_PROOFS / "counts.x").read_text(encoding="utf-8"), [folder, dslx_folder or DSLX_FOLDER]
+    ir = xls.convert_dslx_to_ir(source, "counts.x", "counts", additional_search_paths=list(map(str, paths)))
+    array = xls.Package.parse_ir(xls.optimize_ir(ir, "__counts__counts")).schedule_and_codegen(
+        with_delay_model=False,
+        scheduling_options_textproto="",
+        codegen_flags_textproto='generator: GENERATOR_KIND_COMBINATIONAL module_name: "counts"'
+        " use_system_verilog: false max_inline_depth: 5",
+    )
+    header = f"`define LANE_STRIDE {LANE_STRIDES[config.name]}\n{verilog_header(config)}"
+    sources = {"bitvgg_defs.vh": header, "counts.v": str(array.get_verilog_text())}
+    return _prove(f"popcount, {config.name}", "popcount", sources, BY_BDD, folder)
+
+
+def _prove(title: str, name: str, sources: Mapping[str, str], engine: Engine, folder: Path) -> Verdict:
+    yosys = tools.require(tools.YOSYS)
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    for file, text in sources.items():
+        (folder / file).write_text(text, encoding="utf-8")
+    for path in (
+        HARNESS / "axi_rules.sv",
+        _PROOFS / "common.sv",
+        _PROOFS / f"{name}.sv",
+        _PROOFS / "cover_to_assert.v",
+    ):
+        shutil.copy(path, folder)
+    script = f"""
+        read_verilog {" ".join(file for file in sources if file.endswith(".v"))}
+        read_verilog -formal -sv axi_rules.sv common.sv {name}.sv
+        hierarchy -check -top {name}_proof
+        proc; memory_collect; memory_map; flatten; async2sync; chformal -lower
+        opt_clean; check -assert; setundef -anyseq; techmap; opt -fast -keepdc -nodffe -nosdff; dffunmap; aigmap
+        design -save both
+        chformal -cover -remove; opt_clean; write_aiger -zinit asserts.aig
+        design -load both
+        chformal -assert -remove; techmap -map cover_to_assert.v; techmap; aigmap; opt_clean
+        write_aiger -zinit covers.aig
+    """
+    (folder / "proof.ys").write_text(script, encoding="utf-8")
+    tools.run(yosys, [yosys.path, "proof.ys"], folder / "yosys.log", folder)
+
+    def solve(kind: str, commands: str) -> tuple[int, str]:
+        """How many properties of that kind there are, and what ABC says about them."""
+        log, model = folder / f"{kind}.log", f"{kind}.aig"
+        abc = [yosys.path.with_name("yosys-abc"), "-c", f"read {model}; fold; strash; {commands}"]
+        tools.run(yosys, abc, log, folder)
+        # AIGER's header counts the bad states in its seventh word.
+        header = (folder / model).read_bytes().partition(b"\n")[0].split()
+        return int(header[6]) if len(header) > 6 else 0, log.read_text(encoding="utf-8")
+
+    failures = []
+    asserts, answer = solve("asserts", engine.commands)
+    if not asserts or not re.search(engine.success, answer, re.M):
+        failures.append(f"{title}: not proved; see {folder / 'asserts.log'}")
+    # ABC's model checker wants at least one register.
+    covers, answer = solve(
+        "covers", f"{'addflop; ' * (engine is BY_BDD)}bmc3 -a -F {_COVER_CYCLES} -T {_SECONDS}"
+    )
+    if not covers or f"All {covers} outputs are found to be SAT" not in answer:
+        failures.append(f"{title}: a cover is not reached; see {folder / 'covers.log'}")
+    figure = f"{title}: {asserts} assertions {engine.claim}; {covers} covers reached"
+    return Verdict([] if failures else [figure], failures)

@@ -1,0 +1,103 @@
+"""Vectors in Icarus, under the bus rules and their check for unknown outputs: on the RTL, and on its netlist."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from cocotb_tools import config as cocotb_config
+from tqdm import tqdm
+
+from bitvgg.compiler.timing import predict_timing
+from bitvgg.runtime.errors import HardwareError
+
+from .. import tools
+from ..builds import cached_build, copy_sources
+from ..cocotb_bus import server_environment
+from ..design import TOP, Design
+from ..process_bus import ProcessBus
+from ..verilator_bus import BUS_RULES
+from .cases import LIMIT_PERIOD, Case
+from .checks import CheckFailed, Verdict
+from .rig import Rig
+from .suite import Scenario
+
+_BLOCK_RAM = Path(__file__).parent / "hdl" / "block_ram.sv"
+# Icarus is slow, so it takes only the random cases that are this short.
+_SEEDS, _MOST_CYCLES = range(64), 500
+
+_MAPPING = (
+    f"synth_xilinx -family xc7 -flatten -nowidelut -noiopad -noclkbuf -top {TOP}",
+    # The chip's registers start at some value. One wide wire would wake all its readers for each bit.
+    "setundef -params -random 1; splitnets; opt_clean -purge",
+    "write_verilog -noattr netlist.v",
+    "write_file cells.v +/xilinx/cells_sim.v",
+)
+
+
+def _small_network_matches(rig: Rig) -> None:
+    rig.prepare()
+    rig.require_match()
+
+
+SMALL_NETWORK = Scenario("a network of every kind of layer", _small_network_matches)
+
+
+def check_rtl(design: Design, seeds: Sequence[int] = _SEEDS) -> Verdict:
+    """Every register and RAM starts unknown."""
+    cases = [Case.from_seed(seed, design.config) for seed in seeds if seed % LIMIT_PERIOD]
+    short = [
+        case
+        for case in cases
+        if predict_timing(case.compiled.traced.instructions, case.room).cycles < _MOST_CYCLES
+    ]
+    return _run("RTL", _compile("icarus", design, design.sources), [SMALL_NETWORK, *short])
+
+
+def check_netlist(design: Design) -> Verdict:
+    yosys = tools.require(tools.YOSYS)
+
+    def make(folder: Path) -> None:
+        sources = " ".join(copy_sources(design, design.sources, folder))
+        (folder / "map.ys").write_text(
+            "\n".join([f"read_verilog -I./generated {sources}", *_MAPPING]), "utf-8"
+        )
+        tools.run(yosys, [yosys.path, "map.ys"], folder / "yosys.log", folder)
+        cells = (folder / "cells.v").read_text(encoding="utf-8")
+        (folder / "cells.v").write_text(re.sub(r"\bRAMB36E1\b", "RAMB36E1_without_behaviour", cells), "utf-8")
+
+    name, files = f"netlist-{design.config.name}", [design.header, *design.sources]
+    folder = cached_build(name, files, [yosys.version, *_MAPPING], make)
+    program = _compile("icarus-netlist", design, [folder / "netlist.v", folder / "cells.v", _BLOCK_RAM])
+    return _run("netlist", program, [SMALL_NETWORK])
+
+
+def _compile(name: str, design: Design, sources: Sequence[Path]) -> Path:
+    icarus, files = tools.require(tools.ICARUS), [*sources, *BUS_RULES]
+
+    def make(folder: Path) -> None:
+        (folder / "settings").write_text("+timescale+1ns/1ps\n", encoding="utf-8")
+        flags = ["-g2012", "-f", "settings", "-I./generated", "-s", TOP, "-s", "bus_watch", "-o", "top.vvp"]
+        tools.run(
+            icarus, [icarus.path, *flags, *copy_sources(design, files, folder)], folder / "build.log", folder
+        )
+
+    return (
+        cached_build(f"{name}-{design.config.name}", [design.header, *files], [icarus.version], make)
+        / "top.vvp"
+    )
+
+
+def _run(what: str, program: Path, checks: Sequence[Case | Scenario]) -> Verdict:
+    vvp = tools.require(tools.ICARUS).path.with_name("vvp")
+    command = [vvp, "-n", "-m", cocotb_config.lib_name_path("vpi", "icarus"), program]
+    failures = []
+    for check in tqdm(checks, f"{what} in Icarus", unit="network", disable=None):
+        try:
+            check.run(partial(ProcessBus, command, server_environment()))
+        except (CheckFailed, HardwareError) as error:
+            failures.append(f"{check.name}: {error}")
+    passed = len(checks) - len(failures)
+    return Verdict(
+        [f"{passed} of {len(checks)} networks match on the {what}, with no unknown output"], failures
+    )

@@ -1,0 +1,141 @@
+"""Plants one fault at a time in the RTL or the compiler, and counts how many the quick suite catches."""
+
+import multiprocessing
+import resource
+import signal
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tqdm import tqdm
+
+from bitvgg import compiler
+from bitvgg_golden import BitvggError
+
+from .. import verilator_bus
+from ..design import Design
+from . import python_mutants, verilog_mutants
+from .cases import Case
+from .checks import Verdict
+from .mutants import Mutant, sample
+from .regression import starter
+from .suite import Scenario, quick_suite
+from .waivers import EQUIVALENT_MUTANTS
+
+CAUGHT_GATE = 0.95
+COUNTS = {"generated RTL": 120, "hand-written RTL": 120, "compiler": 80}
+
+_COMPILER = Path(compiler.__file__).parent
+# These only predict or draw cycles. They decide no bit of any result.
+_PREDICTING_FILES = ("timing.py", "estimate.py", "cycle_plot.py")
+_PREDICTING_FUNCTIONS = ("_estimate",)
+# Several times what the whole suite takes. A mutant that loops or hoards is caught by these.
+_CPU_SECONDS = 40
+_MEMORY_BYTES = 4 * 2**30
+
+
+@dataclass(frozen=True)
+class _Campaign:
+    suite: Sequence[Case | Scenario]
+    plain_simulator: Path
+    schema_simulator: Path
+    in_schema: Sequence[Mutant]
+
+
+# Workers inherit this when they fork, with every case already generated and compiled.
+_campaign: _Campaign
+
+
+def chosen_mutants(design: Design, seed: int) -> dict[str, list[Mutant]]:
+    def in_verilog(folder: Path) -> Iterable[Mutant]:
+        paths = [path for path in design.sources if path.parent == folder]
+        return (mutant for path in paths for mutant in verilog_mutants.mutants_of(path))
+
+    candidates = {
+        "generated RTL": in_verilog(design.include_folder),
+        "hand-written RTL": in_verilog(design.folder),
+        "compiler": (
+            mutant
+            for path in sorted(_COMPILER.glob("*.py"))
+            if path.name not in _PREDICTING_FILES
+            for mutant in python_mutants.mutants_of(path, _PREDICTING_FUNCTIONS)
+        ),
+    }
+    return {group: sample(candidates[group], count, seed) for group, count in COUNTS.items()}
+
+
+def mutate(design: Design, seed: int, only: Sequence[str], jobs: int, folder: Path) -> Verdict:
+    """`only` names the mutants to run, when not all are wanted."""
+    global _campaign
+    groups = chosen_mutants(design, seed)
+    mutants = [mutant for group in groups.values() for mutant in group if not only or mutant.name in only]
+    if unknown := set(only) - {mutant.name for mutant in mutants}:
+        raise BitvggError(f"seed {seed} has no mutant named {min(unknown)}")
+    in_schema = [*groups["generated RTL"], *groups["hand-written RTL"]]
+    _campaign = _Campaign(
+        quick_suite(design.config), verilator_bus.build(design), build_schema(design, in_schema), in_schema
+    )
+    # A suite that failed on the original would seem to catch everything.
+    if failure := _first_failure(_campaign.suite, [_campaign.schema_simulator]):
+        return Verdict([], [f"the suite fails with no mutant: {failure}"])
+
+    with multiprocessing.get_context("fork").Pool(jobs, maxtasksperchild=1) as pool:
+        progress = tqdm(pool.imap(_catch, mutants), "mutants", len(mutants), unit="mutant", disable=None)
+        caught_by = dict(zip(mutants, progress, strict=True))
+    folder.mkdir(parents=True, exist_ok=True)
+    log = "".join(f"{mutant}\n    {catcher or 'SURVIVED'}\n" for mutant, catcher in caught_by.items())
+    (folder / "mutants.txt").write_text(log, encoding="utf-8")
+    return judge(groups, caught_by)
+
+
+def build_schema(design: Design, mutants: Sequence[Mutant]) -> Path:
+    with tempfile.TemporaryDirectory() as folder:
+        schema = verilog_mutants.write_schema(design, mutants, Path(folder))
+        # A mutant may well mix widths or compare with a constant in vain.
+        return verilator_bus.build(schema, "mutants", ["-Wno-lint"], [verilog_mutants.SELECTOR])
+
+
+def judge(groups: dict[str, list[Mutant]], caught_by: dict[Mutant, str | None]) -> Verdict:
+    figures, failures = [], []
+    for name, group in {**groups, "all": list(caught_by)}.items():
+        if ran := [mutant for mutant in group if mutant in caught_by]:
+            caught = sum(bool(caught_by[mutant]) for mutant in ran)
+            figures.append(f"{name}: {caught} of {len(ran)} mutants caught ({caught / len(ran):.1%})")
+    if sum(map(bool, caught_by.values())) < CAUGHT_GATE * len(caught_by):
+        failures.append(f"under {CAUGHT_GATE:.0%} of the mutants were caught")
+    for mutant, catcher in caught_by.items():
+        reason = EQUIVALENT_MUTANTS.get(mutant.name)
+        if catcher and reason:
+            failures.append(f"listed as equivalent, but caught: {mutant}")
+        elif reason:
+            figures.append(f"equivalent: {mutant}\n    {reason}")
+        elif not catcher:
+            failures.append(f"survived: {mutant}")
+    return Verdict(figures, failures)
+
+
+def _catch(mutant: Mutant) -> str | None:
+    """Runs in a process of its own."""
+
+    def out_of_time(*details: object) -> None:
+        raise TimeoutError(f"more than {_CPU_SECONDS} s of CPU")
+
+    signal.signal(signal.SIGXCPU, out_of_time)
+    resource.setrlimit(resource.RLIMIT_CPU, (_CPU_SECONDS, resource.getrlimit(resource.RLIMIT_CPU)[1]))
+    resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_BYTES, resource.getrlimit(resource.RLIMIT_AS)[1]))
+    if mutant in _campaign.in_schema:
+        number = _campaign.in_schema.index(mutant) + 1
+        return _first_failure(_campaign.suite, [_campaign.schema_simulator, f"+mutant={number}"])
+    python_mutants.apply(mutant, _COMPILER / mutant.file)
+    # A copy of a case has not been compiled yet.
+    return _first_failure(map(replace, _campaign.suite), [_campaign.plain_simulator])
+
+
+def _first_failure(suite: Iterable[Case | Scenario], command: Sequence[str | Path]) -> str | None:
+    for check in suite:
+        try:
+            check.run(starter(command))
+        except Exception as error:
+            return f"{check.name}: {type(error).__name__}: {' '.join(str(error).split())[:160]}"
+    return None

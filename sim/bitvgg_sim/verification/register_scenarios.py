@@ -1,0 +1,122 @@
+"""Directed checks of the register map and of the cycle counters."""
+
+from bitvgg.compiler import LayerShape
+from bitvgg.compiler.timing import predict_timing
+from bitvgg_hls.registers import ADDRESS_BITS, ALIGNMENT_BYTES, PROFILE_ENTRIES, Control, Register, Status
+
+from ..protocol import Operation
+from .checks import require, require_equal
+from .interruptions import in_next_run
+from .rig import Rig
+
+_SETTINGS = [register for register in Register if register.access == "RW"]
+_COUNTS = (Register.PROGRAM_LENGTH, Register.IMAGES, Register.WATCHDOG)
+_ALL_ONES = 2**32 - 1
+# A register access from the bench, with the cycles that the engine takes to see it.
+_ACCESS_CYCLES = 8
+
+
+def _settings(rig: Rig) -> dict[str, int]:
+    return {register.name: rig.read(register) for register in _SETTINGS}
+
+
+def settings_keep_what_is_written(rig: Rig) -> None:
+    """Addresses and sizes drop their bits below the alignment."""
+    rig.bus.set_stalls(40)
+    expected = dict.fromkeys(_settings(rig), 0)
+    for pattern in (_ALL_ONES, 0x5A5A_5A5A, 0):
+        for register in _SETTINGS:
+            rig.bus.write(register.offset, pattern)
+            expected[register.name] = pattern if register in _COUNTS else pattern & -ALIGNMENT_BYTES
+            require_equal(_settings(rig), expected, f"the map after a write to {register.name}")
+
+
+def reset_clears_the_registers(rig: Rig) -> None:
+    rig.prepare()
+    rig.require_traced_match()
+    rig.bus.pulse_reset()
+    for register in (*_SETTINGS, Register.STATUS, Register.LAYER, Register.CYCLES_LOW, Register.CYCLES_HIGH):
+        require_equal(rig.read(register), 0, f"{register.name} after reset")
+
+
+def other_addresses_read_zero_and_ignore_writes(rig: Rig) -> None:
+    rig.prepare()
+    rig.require_traced_match()
+    profile = range(Register.PROFILE.offset, Register.PROFILE.offset + 4 * PROFILE_ENTRIES)
+    readable = [register for register in Register if "R" in register.access]
+    before = [rig.read(register) for register in readable]
+    for offset in [*range(0, 0x80, 4), *range(0x80, 2**ADDRESS_BITS, 0x40), profile.stop - 4]:
+        register = next((register for register in Register if register.offset == offset), None)
+        if register is None or register.access == "R":
+            rig.bus.write(offset, _ALL_ONES)
+        if register not in readable and offset not in profile:
+            require_equal(rig.bus.read(offset), 0, f"address {offset:#x}")
+    require_equal([rig.read(register) for register in readable], before, "the map after stray writes")
+
+
+def narrow_writes_are_ignored(rig: Rig) -> None:
+    rig.bus.request(Operation.WRITE_LOW_BYTE, Register.IMAGES.offset, 0xFF)
+    rig.bus.request(Operation.WRITE_LOW_BYTE, Register.CONTROL.offset, Control.START)
+    rig.bus.wait(_ACCESS_CYCLES)
+    require_equal((rig.read(Register.IMAGES), rig.status()), (0, 0), "(IMAGES, STATUS)")
+
+
+def a_busy_engine_ignores_settings_and_starts(rig: Rig) -> None:
+    def meddle(cycles: int) -> None:
+        before = _settings(rig)
+        for register in _SETTINGS:
+            rig.bus.write(register.offset, 0)
+        rig.bus.write(Register.CONTROL.offset, Control.START)
+        require_equal(_settings(rig), before, "the map in mid-run")
+
+    rig.prepare()
+    rig.require_traced_match()
+    undisturbed = rig.cycles
+    in_next_run(rig.bus, meddle)
+    rig.require_traced_match()
+    require_equal(rig.cycles, undisturbed, "the cycle count")
+
+
+def the_cycle_counter_tells_the_time(rig: Rig) -> None:
+    def watch(cycles: int) -> None:
+        rig.bus.wait(cycles // 2)
+        counted = rig.read(Register.CYCLES_LOW)
+        require(0 <= counted - cycles // 2 <= _ACCESS_CYCLES, f"{counted} counted after {cycles // 2} cycles")
+
+    rig.prepare()
+    in_next_run(rig.bus, watch)
+    rig.require_traced_match()
+    rig.bus.wait(100)
+    require_equal((rig.read(Register.CYCLES_LOW), rig.status()), (rig.cycles, Status.DONE), "the idle engine")
+
+
+def cycles_are_as_predicted(rig: Rig) -> None:
+    """Within 3%, where the array, the loads, the stores and the instructions in turn set the pace."""
+    conv, pool, scores = LayerShape("conv", 2 * rig.config.lanes), LayerShape("pool"), LayerShape("fc", 2)
+    for input_shape, shapes in (
+        ((16, 16, 3), [conv, conv, pool, scores]),
+        ((32, 32, 8), [scores]),
+        ((1, 2, 4), [LayerShape("fc", 200)]),
+        ((1, 2, 4), [*[LayerShape("fc", 4)] * 20, scores]),
+    ):
+        compiled = rig.prepare(input_shape, shapes, images=1)
+        timing = predict_timing(compiled.untraced.instructions, rig.config)
+        profile = rig.profile(rig.vectors.images[0])
+        require_equal(sum(profile.layer_cycles), profile.cycles, "the sum of the layers' cycles")
+        pairs = [(profile.cycles, timing.cycles)]
+        pairs += [(sum(profile.layer_cycles[: layer + 1]), end) for layer, end in timing.finished.items()]
+        require(
+            all(abs(measured - predicted) <= 0.03 * profile.cycles for measured, predicted in pairs),
+            f"(measured, predicted) cycles on {input_shape}: {pairs}",
+        )
+
+
+SCENARIOS = (
+    settings_keep_what_is_written,
+    reset_clears_the_registers,
+    other_addresses_read_zero_and_ignore_writes,
+    narrow_writes_are_ignored,
+    a_busy_engine_ignores_settings_and_starts,
+    the_cycle_counter_tells_the_time,
+    cycles_are_as_predicted,
+)

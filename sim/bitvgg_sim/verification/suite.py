@@ -1,0 +1,37 @@
+"""The quick suite: what CI runs on the RTL, and what coverage and mutation measure."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bitvgg_hls.config import Config
+
+from . import compiler_scenarios, fault_scenarios, register_scenarios
+from .cases import LIMIT_PERIOD, Case
+from .rig import Rig, StartBus
+
+SCENARIOS = {
+    scenario.__name__: scenario
+    for module in (register_scenarios, fault_scenarios, compiler_scenarios)
+    for scenario in module.SCENARIOS
+}
+
+_SMALL_SEEDS = [seed for seed in range(40) if seed % LIMIT_PERIOD]
+_LIMIT_SEEDS = list(range(0, 64, LIMIT_PERIOD))
+QUICK_SEEDS = (*_SMALL_SEEDS, *_LIMIT_SEEDS)
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    check: Callable[[Rig], None]
+
+    def run(self, start: StartBus) -> None:
+        with Rig(start(1)) as rig:
+            self.check(rig)
+
+
+def quick_suite(config: Config) -> list[Case | Scenario]:
+    """The cheap checks come first, because a mutant stops at its first failure."""
+    cases = [Case.from_seed(seed, config) for seed in QUICK_SEEDS]
+    scenarios = [Scenario(name, check) for name, check in SCENARIOS.items()]
+    return [*cases[:8], *scenarios, *cases[8:]]

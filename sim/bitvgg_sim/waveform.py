@@ -1,0 +1,42 @@
+"""Replays images on a Verilator build with tracing, and keeps the waveform of one layer."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from bitvgg.compiler.program import CompiledModel
+from bitvgg.runtime.accelerator import Accelerator
+from bitvgg.validation import Mismatch
+from bitvgg_golden import Model
+from bitvgg_golden.files import atomic_write
+from bitvgg_golden.model import Array
+from bitvgg_hls.config import Config
+
+from . import verilator_bus
+from .design import Design
+from .process_bus import ProcessBus
+from .protocol import Operation
+
+# About 200 MB of VCD on the full engine.
+MOST_CYCLES = 50_000
+
+
+def record_layer(model: Model, config: Config, images: Array, mismatch: Mismatch, path: Path) -> None:
+    """Write a VCD of the cycles that go to the mismatch's layer, in the kind of run that showed it."""
+    compiled, index = CompiledModel(model, config), model.layer_names.index(mismatch.layer)
+    # A pool runs inside the convolution before it.
+    stage = next(stage for stage in compiled.stages if stage.result_index >= index)
+    flags = ["--trace-vcd", "--no-trace-params", "--timescale", "1ns/1ps"]
+    simulator = verilator_bus.build(
+        Design(config), "waveform", flags, [verilator_bus.HARNESS / "waveform.vlt"]
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        recording = Path(folder, "layer.vcd")
+        bus = ProcessBus([simulator], {**os.environ, "BITVGG_SIM_WAVEFORM": str(recording)})
+        with Accelerator(bus) as accelerator:
+            accelerator.load_compiled(compiled)
+            bus.request(Operation.RECORD, stage.index, MOST_CYCLES)
+            (accelerator.trace if mismatch.traced else accelerator.predict)(images)
+        with recording.open("rb") as source, atomic_write(path) as target:
+            shutil.copyfileobj(source, target)
