@@ -1,4 +1,4 @@
-"""Installs the committed tree as a user would, away from the checkout, and simulates a shipped model there."""
+"""Installs the committed tree as a user would, away from the checkout, and simulates there."""
 
 import json
 import os

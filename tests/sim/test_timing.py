@@ -1,13 +1,15 @@
 """The cycle model against the RTL's counter, and the shipped models' cycles against their record."""
 
+import numpy as np
 import pytest
 
 from bitvgg import load_model, make_vectors, open_backend
-from bitvgg.compiler.estimate import estimate
+from bitvgg.compiler.estimate import estimate, untrained_model
 from bitvgg.compiler.program import CompiledModel
 from bitvgg.samples import sample_images
 from bitvgg.validation import validate
 from bitvgg_sim.random_networks import random_model
+from bitvgg_sim.verification.architectures import any_form
 from support.networks import POOL, conv, fc, noise_for, small_model
 
 # Lower one when the design gets faster. A model that is not listed here has no ceiling.
@@ -47,6 +49,14 @@ def test_predicted_cycles_are_within_3_percent(accelerator, name):
         measured.layer_cycles, abs=0.03 * measured.cycles
     )
     assert sum(measured.layer_cycles) == measured.cycles
+
+
+def test_predicted_cycles_hold_for_random_architectures(accelerator):
+    for seed in range(30):
+        model = untrained_model(*any_form(np.random.default_rng(seed), accelerator.config))
+        accelerator.load(model)
+        predicted = estimate(CompiledModel(model, accelerator.config)).cycles
+        assert predicted == pytest.approx(accelerator.profile(noise_for(model)[0]).cycles, rel=0.03), seed
 
 
 @pytest.mark.parametrize(("name", "config"), MOST_CYCLES)

@@ -56,7 +56,8 @@ def run(args: argparse.Namespace) -> Outcome:
     rows = [["input", dimensions(model.input_shape), model.input_bits, *[""] * 5], *map(_row, cost.layers)]
     rows.append(["total", "", "", data["weights"], data["macs"], cost.cycles, "", ""])
     summary = (
-        f"Predicted on {args.config}: {cost.cycles:,} cycles an image, {cost.cycles / NOMINAL_MHZ:,.1f} µs at {NOMINAL_MHZ} MHz.\n"
+        f"Predicted on {args.config}: {cost.cycles:,} cycles an image,"
+        f" {cost.cycles / NOMINAL_MHZ:,.1f} µs at {NOMINAL_MHZ} MHz.\n"
         f"{compiled.resident_tiles:,} of {compiled.tiles:,} weight tiles stay on chip (room for"
         f" {compiled.config.weight_depth:,}); loading them takes {cost.load_cycles:,} cycles, once."
     )

@@ -49,7 +49,7 @@ MODULES_BY_EXTRA = {
     "hls": ("xls",),
     "train": ("torch", "matplotlib", "scipy", "tomli", "pydantic"),
     "qonnx": ("qonnx", "onnx", "onnxruntime", "google"),
-    "vision": ("cv2", "aiohttp"),
+    "vision": ("cv2", "aiohttp", "yaml"),
 }
 
 

@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> Outcome:
     verdict = "FAIL: " + "; ".join(excesses) if excesses else f"PASS: {args.config} is within its budget"
     text = [
         table(["block", "LUT", "FF", "BRAM36", "DSP"], [_row(name, area) for name, area in areas]),
-        f"Longest logic path: {result.logic_delay_ns:.2f} ns without routing (budget {LOGIC_DELAY_BUDGET_NS} ns)",
+        f"Longest logic path: {result.logic_delay_ns:.2f} ns, unrouted (budget {LOGIC_DELAY_BUDGET_NS})",
         table(["ns", "cell", "input"], path),
         f"{verdict}. Estimated by {result.tool}; Vivado has not placed or routed it.",
     ]
