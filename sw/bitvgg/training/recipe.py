@@ -157,11 +157,14 @@ def load_recipe(source: str | Path) -> Recipe:
     if path.stat().st_size > MAX_RECIPE_BYTES:
         raise BitvggError(f"{path} passes the limit of 64 KiB for a recipe")
     try:
-        return _checked(tomli.loads(path.read_text("utf-8-sig")), path)
+        settings = tomli.loads(path.read_text("utf-8-sig"))
     except UnicodeDecodeError as error:
         raise BitvggError(f"{path} is not UTF-8 text") from error
     except (tomli.TOMLDecodeError, RecursionError) as error:
         raise BitvggError(f"{path} is not valid TOML: {error}") from error
+    if not settings:
+        raise BitvggError(f"{path} holds no settings")
+    return _checked(settings, path)
 
 
 def _checked(settings: dict[str, Any], source: object) -> Recipe:

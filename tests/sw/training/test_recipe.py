@@ -45,6 +45,7 @@ def test_a_file_saved_on_windows_and_typed_in_capitals_is_read(tmp_path):
         ("[training]\nweight_rate = nan", "training.weight_rate"),
         ("[training]\nepochs = 2.5", "training.epochs"),
         ("version = 2", "version"),
+        ("", "no settings"),
         ("[network", "not valid TOML"),
         pytest.param("#" * 70_000, "64 KiB", id="huge"),
     ],
