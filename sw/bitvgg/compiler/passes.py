@@ -39,7 +39,7 @@ def plan_passes(stages: Sequence[Stage], config: Config) -> dict[Stage, list[Pas
     slots = 2 if window >= 2 * widest_group else 1
 
     resident, room = [], depth - window
-    for stage in stages:
+    for stage in sorted(stages, key=_claim_on_weight_ram):
         if sizes[stage] <= room:
             resident.append(stage)
             room -= sizes[stage]
@@ -60,6 +60,15 @@ def plan_passes(stages: Sequence[Stage], config: Config) -> dict[Stage, list[Pas
 def streams_input(stage: Stage) -> bool:
     """Whether a fully connected layer's input is too large to stay on chip."""
     return stage.source.flat_size > stage.source.config.map_depth // 2
+
+
+def _claim_on_weight_ram(stage: Stage) -> int:
+    """Lower is stronger. Maps in patches need resident weights to be fused. After those come the layers
+    with the fewest pixels, whose computing is too short to hide the loading of their weights.
+    """
+    source = stage.source
+    in_patches = source.bank_size(source.height, source.width) > source.config.map_depth // 2
+    return 0 if in_patches and not stage.is_dense else stage.unpooled.height * stage.unpooled.width
 
 
 def _cut(stage: Stage, config: Config, capacity: int) -> Iterator[tuple[range, range, int]]:
