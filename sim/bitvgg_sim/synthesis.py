@@ -42,6 +42,7 @@ BLOCKS = (
     "run_control",
 )
 _OTHER = "registers"
+_TIMED_LUT_RAM = Path(__file__).with_name("timed_lut_ram.v")
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,7 @@ def synthesize(design: Design) -> Synthesis:
         "flatten",
         "opt_clean",
         "tee -q -o total.json stat -json",
+        f"techmap -map {_TIMED_LUT_RAM.name}",
         # Without the timing models that this reads, sta takes carry chains to have no delay.
         "read_verilog -overwrite -lib -specify +/xilinx/cells_sim.v",
         "tee -q -o timing.txt sta",
@@ -95,7 +97,7 @@ def synthesize(design: Design) -> Synthesis:
     kept = " ".join(f"bitvgg_{block}" for block in BLOCKS)
 
     def make(folder: Path) -> None:
-        sources = " ".join(copy_sources(design, design.sources, folder))
+        sources = " ".join(copy_sources(design, [_TIMED_LUT_RAM, *design.sources], folder)[1:])
         steps = [
             f"read_verilog -I./generated {sources}",
             f"setattr -mod -set keep_hierarchy 1 {kept}",
@@ -104,7 +106,7 @@ def synthesize(design: Design) -> Synthesis:
         (folder / "synth.ys").write_text("\n".join(steps), encoding="utf-8")
         tools.run(yosys, [yosys.path, "synth.ys"], folder / "yosys.log", folder)
 
-    name, files = f"synthesis-{design.config.name}", [design.header, *design.sources]
+    name, files = f"synthesis-{design.config.name}", [design.header, _TIMED_LUT_RAM, *design.sources]
     folder = cached_build(name, files, [yosys.version, kept, *script], make)
     blocks = {
         module.rpartition("bitvgg_")[2].replace("top", _OTHER): area
@@ -129,6 +131,8 @@ def _areas(statistics: Path) -> dict[str, Area]:
 
 
 def _critical_path(report: str) -> list[tuple[float, str, str]]:
+    if untimed := re.search(r"Module '(\w+)' has no timing arcs", report):
+        raise BitvggError(f"Yosys has no delays for {untimed[1]}, so paths through it would be missed")
     hops = re.findall(r"^ +(\d+) +\S+ \((\S+?)\..*\)\n +(\S+)", report.partition("Latest arrival")[2], re.M)
     if not hops:
         raise BitvggError("Yosys reported no timing path")

@@ -34,7 +34,19 @@ def run_on_faulty_rtl(tmp_path, monkeypatch, capsys):
         save_model(model, tmp_path / "model")
         save_vectors(make_vectors(model, noise_for(model)), tmp_path / "vectors")
         monkeypatch.chdir(tmp_path)
-        status = main(["validate", "model", "vectors", "--backend", "cocotb", "--config", "tiny", "--json"])
+        status = main(
+            [
+                "validate",
+                "model",
+                "vectors",
+                "--backend",
+                "cocotb",
+                "--config",
+                "tiny",
+                "--json",
+                "--no-waveform",
+            ]
+        )
         return status, capsys.readouterr()
 
     return run

@@ -14,7 +14,21 @@ def test_the_design_fits(name):
     assert result.total.bram36 * 36 * 1024 >= config.tile_bits * config.weight_depth
     assert result.total.dsp == 2 * config.lanes
     assert result.blocks["conv_core"].lut > config.tile_bits
-    assert any(cell == "CARRY4" or cell.startswith(("RAM", "DSP")) for _, cell, _ in result.critical_path)
+
+
+@pytest.mark.parametrize(
+    ("width", "expression", "slow_cell"), [(256, "a + b", "CARRY4"), (16, "(a * b ^ a) * b", "DSP48E1")]
+)
+def test_carry_and_dsp_delays_count(tmp_path, width, expression, slow_cell):
+    (tmp_path / "generated" / "tiny").mkdir(parents=True)
+    (tmp_path / "generated" / "tiny" / "bitvgg_defs.vh").touch()
+    (tmp_path / "bitvgg_top.v").write_text(
+        f"module bitvgg_top(input clk, input [{width - 1}:0] b, output reg [{width - 1}:0] a);"
+        f" always @(posedge clk) a <= {expression}; endmodule"
+    )
+    result = synthesize(Design(CONFIGS["tiny"], tmp_path))
+    assert result.logic_delay_ns > 4
+    assert slow_cell in [cell for _, cell, _ in result.critical_path]
 
 
 def test_each_excess_is_named():
