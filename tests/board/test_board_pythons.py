@@ -16,6 +16,7 @@ from bitvgg.compiler import LayerShape
 from bitvgg_golden import predict
 from bitvgg_sim.random_networks import random_model
 from support import board_pythons
+from support.board_pythons import output
 from support.data_sets import patterns, write_mnist
 from support.pynq_board import bundle_arguments, images_for, small_model, spilling_model
 
@@ -26,11 +27,6 @@ ON_PYNQ_SIM = ("--backend", "pynq-sim", "--config", "tiny", "--json")
 VERSIONS = (
     "import numpy, platform, pynq; print(platform.machine(), numpy.__version__, pynq.__version__, numpy.int_)"
 )
-
-
-def output(done):
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 @pytest.fixture(scope="module")
@@ -117,5 +113,8 @@ def test_eval_and_classify_give_the_same_scores_as_here(python, tmp_path):
     assert output(python.run(*command, cwd=tmp_path)) == here
 
 
-def test_the_drivers_own_tests_pass(python):
-    output(python.run("-m", "pytest", "-q", "-p", "no:cacheprovider", TESTS / "sw" / "runtime"))
+@pytest.mark.parametrize(("kind", "tests"), [("native", ""), ("emulated", "test_driver.py")])
+def test_the_drivers_own_tests_pass(image, kind, tests):
+    """Emulation is slow, so it gets the tests that move data, where the width of an integer matters."""
+    python = getattr(board_pythons, kind)(image)
+    output(python.run("-m", "pytest", "-q", "-p", "no:cacheprovider", TESTS / "sw" / "runtime" / tests))

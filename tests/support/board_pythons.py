@@ -27,7 +27,9 @@ IMAGE_PACKAGES = (
 TEST_PACKAGES = ("filelock", "hypothesis<6.100", "platformdirs", "pycparser<3", "pytest")
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 DEBIAN = f"deb [signed-by={KEYRING}] http://deb.debian.org/debian bookworm main"
-ARM_PACKAGES = ("python3-cffi", "python3-numpy", "python3-pil")
+# The image's version does not import on Debian's Python 3.11.
+ARM_METADATA = "pynqmetadata==0.1.9"
+ARM_PACKAGES = ("python3-cffi", "python3-distutils", "python3-numpy", "python3-pil")
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,11 @@ class Python:
         return subprocess.run(
             [*self.command, *arguments], env=environment, cwd=cwd, capture_output=True, text=True
         )
+
+
+def output(done: subprocess.CompletedProcess[str]) -> str:
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
 
 
 def image_python() -> Path:
@@ -67,10 +74,19 @@ def emulated(prefix: Path) -> Python:
     libraries = root / "usr/lib/arm-linux-gnueabihf"
     # Debian links BLAS into place from its install scripts, which unpacking does not run.
     search = os.pathsep.join(str(libraries / name) for name in ("", "blas", "lapack"))
-    packages = [root / "usr/lib/python3/dist-packages", prefix / "lib/python3.10/site-packages"]
+
+    def install_metadata(folder: Path) -> None:
+        output(native(prefix).run("-m", "pip", "install", "--no-deps", "--target", folder, ARM_METADATA))
+
+    packages = [
+        root / "usr/lib/python3/dist-packages",
+        cached_build("pynqmetadata", [], [ARM_METADATA], install_metadata),
+        prefix / "lib/python3.10/site-packages",
+    ]
     return Python(
         (qemu, "-cpu", "cortex-a9", "-L", root, "-E", f"LD_LIBRARY_PATH={search}", root / "usr/bin/python3"),
-        {"PYTHONPATH": os.pathsep.join(map(str, packages))},
+        # Emulated, compiling the imports afresh each time would take most of the run.
+        {"PYTHONPATH": os.pathsep.join(map(str, packages)), "PYTHONDONTWRITEBYTECODE": ""},
     )
 
 

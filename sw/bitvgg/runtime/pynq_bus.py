@@ -56,6 +56,8 @@ class PynqBus(Bus):
     """Programs pynq's active device. It takes the board over from an older bus in this process, as when a
     notebook cell runs again, and refuses a board that another process is using."""
 
+    _unlock: Callable[[], object]
+
     def __init__(self, bitstream: Path, pause: Callable[[float], None] = pause) -> None:
         check_overlay(bitstream)
         self._device, self._pause = _active_device(), pause
@@ -103,7 +105,7 @@ class PynqBus(Bus):
         self._unlock()
 
     def _check_loaded(self) -> None:
-        if not self._unlock.alive or not self._overlay.is_loaded():
+        if not self._overlay.is_loaded():
             raise OverlayReplacedError("another overlay has been loaded since; open the back end again")
 
 

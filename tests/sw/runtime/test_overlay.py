@@ -91,7 +91,8 @@ def test_the_engine_is_found_under_any_name_and_address(device, bitstream):
 
 def test_pynqs_cached_description_is_dropped_before_loading(device, bitstream, tmp_path, monkeypatch):
     monkeypatch.setattr(global_state, "STATE_DIR", str(tmp_path))
-    global_state.save_global_state(global_state.GlobalState(bitfile_name="", active_name="", timestamp=""))
+    earlier = global_state.GlobalState(bitfile_name=str(bitstream), active_name="", timestamp="")
+    global_state.save_global_state(earlier)
     parse, cached = device.get_bitfile_metadata, [global_state.global_state_file_exists()]
     monkeypatch.setattr(
         device,
