@@ -18,7 +18,7 @@ from .verilator_bus import BUS_RULES
 
 
 def build(design: Design, top: str = TOP) -> Path:
-    """Only the top's own signals are made visible: exposing every net would slow Verilator many times over."""
+    """Only the top's own signals are made visible: exposing every net would slow Verilator severalfold."""
     libraries = cocotb_config.libs_dir
     flags = ["--vpi", "--timescale", "1ns/1ps"]
     flags += ["-LDFLAGS", f"'-Wl,-rpath,{libraries}' '-L{libraries}' -lcocotbvpi_verilator"]

@@ -26,9 +26,9 @@ def random_model(
 def awkward_model(
     input_shape: Shape, shapes: Sequence[LayerShape], input_bits: int, rng: np.random.Generator
 ) -> tuple[Model, Array]:
-    """A random model with some channels at the edges of the arithmetic, and three images that take them there.
+    """A random model with some channels at the edges of the arithmetic, and three images that reach them.
 
-    The first image is noise, the second holds only the least and greatest codes, and the third only the greatest.
+    The first image is noise, the second has only the least and greatest codes, and the third the greatest.
     """
     return _build(input_shape, shapes, input_bits, rng, corner_share=0.25)
 

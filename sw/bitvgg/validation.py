@@ -113,7 +113,7 @@ def validate(backend: Backend, vectors: Vectors, soak_seconds: float = 0) -> Rep
 
 
 def minimal_vectors(backend: Backend, vectors: Vectors, first: Mismatch) -> tuple[Vectors, bool]:
-    """The fewest images, ending with the first to differ, on which the back end fails again; and whether it did.
+    """The fewest images, up to the first to differ, on which the back end fails again; and whether it did.
 
     More than one image means that the fault depends on what ran before.
     """

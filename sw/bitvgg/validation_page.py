@@ -76,7 +76,8 @@ def _pictures(report: Report) -> str:
     left_out = len(failed) - MOST_PICTURED_LAYERS
     return (
         "<h2>Where the differences lie</h2>\n"
-        "<p>Grey is equal in every image. Orange to dark red counts differences, up to each picture's most."
+        "<p>Grey is equal in every image, and darker red is more differences."
+        " Position (0, 0) is at the top left, and channel 0 at the left."
         f"{f' {left_out} later layers differ too.' if left_out > 0 else ''}</p>\n"
         f'<div class="pictures">\n{figures}\n</div>\n'
     )
@@ -87,8 +88,8 @@ def _figure(name: str, layer: Comparison) -> str:
     if layer.by_position.ndim:
         scale = _PICTURE_PIXELS / max(layer.by_position.shape)
         height, width = (max(round(side * scale), 8) for side in layer.by_position.shape)
-        pictures = _picture(layer.by_position, width, height, "positions, (0, 0) at top left")
-    pictures += _picture(layer.by_channel[None], _PICTURE_PIXELS, 20, "channels, 0 at left")
+        pictures = _picture(layer.by_position, width, height, "positions")
+    pictures += _picture(layer.by_channel[None], _PICTURE_PIXELS, 20, "channels")
     return f"<figure><figcaption><b>{name}</b>: {layer.mismatches:,} differ</figcaption>{pictures}</figure>"
 
 

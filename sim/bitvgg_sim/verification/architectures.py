@@ -32,6 +32,17 @@ def any_form(rng: Generator, config: Config) -> Architecture:
     return (height, width, channels), _layers(rng, config, height, width, between(rng, 0, 6))
 
 
+def deep_and_narrow(rng: Generator, config: Config) -> Architecture:
+    """In little room these layers can be fused, with only patches of the maps between them on chip."""
+    layers = [
+        LayerShape("conv", between(rng, 1, config.lanes + 1), pick(rng, (1, 2, 2, 4)), *pick(rng, _WINDOWS))
+        for _ in range(between(rng, 2, 4))
+    ]
+    for _ in range(between(rng, 0, 2)):
+        layers.insert(between(rng, len(layers) - 1, len(layers)), LayerShape("pool"))
+    return (between(rng, 18, 30), between(rng, 18, 30), between(rng, 1, 3)), [*layers, _scores(rng)]
+
+
 def _channels(rng: Generator, config: Config) -> int:
     """Mostly on a multiple of the lanes or next to one."""
     near_multiple = config.lanes * between(rng, 1, 2) + between(rng, -1, 1)
@@ -88,7 +99,7 @@ def _weight_ram_edge(rng: Generator, config: Config) -> Architecture:
 
 
 def _dense_input_edge(rng: Generator, config: Config) -> Architecture:
-    """A fully connected input of just half the banks, which stays on chip, or a little more, which streams."""
+    """A fully connected input of just half the banks, which stays on chip, or a bit more, which streams."""
     width = between(rng, 80, MAX_SIDE)
     height = config.map_depth // 2 * TAPS // width + between(rng, 0, 1)
     return (height, width, 1), [LayerShape("conv", 1, 2), LayerShape("fc", between(rng, 1, 3))]

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import random
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from unittest import mock
 
 import numpy as np
 
+from bitvgg.compiler import segments
 from bitvgg.compiler.program import CompiledModel
 from bitvgg.compiler.stages import lower
 from bitvgg_golden import Model, Vectors, make_vectors
@@ -15,7 +18,7 @@ from bitvgg_hls.config import Config
 from bitvgg_hls.cores import parameter_tiles
 
 from ..random_networks import awkward_model
-from .architectures import AT_LIMITS, any_form, between, pick
+from .architectures import AT_LIMITS, any_form, between, deep_and_narrow, pick
 from .interruptions import Interruption
 from .rig import Rig, StartBus
 
@@ -43,17 +46,22 @@ class Case:
         turn, place = divmod(seed, LIMIT_PERIOD)
         if place == 0:
             family, generate = list(AT_LIMITS.items())[turn % len(AT_LIMITS)]
+        elif place == LIMIT_PERIOD - 1:
+            family, generate = "fused", deep_and_narrow
         else:
             family, generate = "small" if place <= 2 else "squeezed", any_form
         input_shape, shapes = generate(rng, config)
         model, images = awkward_model(input_shape, shapes, pick(rng, (1, 2, 4, 8, 8, 8, 8)), rng)
+        room = _squeezed(model, config, rng) if family == "squeezed" else config
+        if family == "fused":
+            room = replace(config, map_depth=between(rng, 40, 120))
         return cls(
             seed=seed,
             config=config,
             family=family,
             model=model,
             vectors=make_vectors(model, images[::2] if place == 0 else images),
-            room=_squeezed(model, config, rng) if family == "squeezed" else config,
+            room=room,
             stall_percent=pick(rng, (0, 10) if place == 0 else (0, 0, 10, 40, 80)),
             interruption=pick(rng, list(Interruption)) if rng.random() < 0.3 else None,
             interrupted_at=rng.random(),
@@ -65,7 +73,16 @@ class Case:
 
     @cached_property
     def compiled(self) -> CompiledModel:
-        return CompiledModel(self.model, self.room)
+        if self.family != "fused":
+            return CompiledModel(self.model, self.room)
+        # Any plan must give the right result, not only those that today's cost estimate likes.
+        rng = random.Random(self.seed)
+
+        def whim(segment: segments.Segment, *context: object) -> float:
+            return rng.uniform(10, 30) + len(segment.patches())
+
+        with mock.patch.object(segments, "_estimate", whim):
+            return CompiledModel(self.model, self.room)
 
     def run(self, start: StartBus) -> None:
         """Raises unless every value of every layer equals the golden model's."""

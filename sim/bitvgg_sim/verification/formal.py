@@ -23,21 +23,27 @@ _COVER_CYCLES = 40
 
 @dataclass(frozen=True)
 class Engine:
-    """ABC commands, and what they print when every assertion holds."""
+    """ABC commands, what they print when every assertion holds, and the models to run them on."""
 
     commands: str
     success: str
-    claim: str
+    claim: str = "proved for all time"
+    models: Sequence[str] = ("asserts",)
 
 
-UNBOUNDED = Engine(f"pdr -T {_SECONDS}", "Property proved", "proved for all time")
-# SAT cannot compare two different adder trees in any useful time, but a BDD of a sum is small.
-BY_BDD = Engine("collapse -r; strash; orpos; sat", r"^UNSATISFIABLE", "proved for all inputs")
+PDR = Engine(f"pdr -T {_SECONDS}", "Property proved")
 INDUCTION = Engine(
-    "orpos; bmc3 -F 2; ind -F 2",
-    r"(?s)No output asserted in 2 frames.*Networks are equivalent",
-    "proved for all time",
+    f"bmc3 -g -F 2 -T {_SECONDS}", "No output asserted in 2 frames", models=("asserts", "step")
 )
+# SAT cannot compare two different adder trees in any useful time, but a BDD of a sum is small.
+BDD = Engine("collapse -r; strash; orpos; sat", "^UNSATISFIABLE", "proved for all inputs")
+
+# Yosys commands that turn the elaborated proof into each model.
+_MODELS = {
+    "asserts": "chformal -cover -remove",
+    "step": "chformal -cover -remove; setattr -unset init; techmap -max_iter 1 -map induction_step.v",
+    "covers": "chformal -assert -remove; techmap -map cover_to_assert.v",
+}
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,7 @@ class Proof:
     name: str
     modules: Sequence[str]
     sizes: Mapping[str, int] = field(default_factory=dict)
-    engine: Engine = UNBOUNDED
+    engine: Engine = PDR
 
     def __str__(self) -> str:
         return self.name + "".join(f", {name}={size}" for name, size in self.sizes.items())
@@ -63,7 +69,7 @@ RTL_PROOFS = (
     Proof("axi_writer", ["axi_writer", "fifo"], engine=INDUCTION),
 )
 # Every how many lanes are proved. The array is bit-sliced, so its lanes are the same logic.
-LANE_STRIDES = {"tiny": 1, "compact": 16, "full": 32}
+LANE_STRIDES = {"tiny": 1, "full": 32}
 
 
 def prove_all(design: Design, folder: Path) -> Verdict:
@@ -113,7 +119,7 @@ def prove_popcount(config: Config, folder: Path, dslx_folder: Path | None = None
     )
     header = f"`define LANE_STRIDE {LANE_STRIDES[config.name]}\n{verilog_header(config)}"
     sources = {"bitvgg_defs.vh": header, "counts.v": str(array.get_verilog_text())}
-    return _prove(f"popcount, {config.name}", "popcount", sources, BY_BDD, folder)
+    return _prove(f"popcount, {config.name}", "popcount", sources, BDD, folder)
 
 
 def _prove(title: str, name: str, sources: Mapping[str, str], engine: Engine, folder: Path) -> Verdict:
@@ -122,25 +128,20 @@ def _prove(title: str, name: str, sources: Mapping[str, str], engine: Engine, fo
     folder.mkdir(parents=True)
     for file, text in sources.items():
         (folder / file).write_text(text, encoding="utf-8")
-    for path in (
-        HARNESS / "axi_rules.sv",
-        _PROOFS / "common.sv",
-        _PROOFS / f"{name}.sv",
-        _PROOFS / "cover_to_assert.v",
-    ):
+    for path in (HARNESS / "axi_rules.sv", *_PROOFS.glob("*v")):
         shutil.copy(path, folder)
     script = f"""
         read_verilog {" ".join(file for file in sources if file.endswith(".v"))}
         read_verilog -formal -sv axi_rules.sv common.sv {name}.sv
         hierarchy -check -top {name}_proof
         proc; memory_collect; memory_map; flatten; async2sync; chformal -lower
-        opt_clean; check -assert; setundef -anyseq; techmap; opt -fast -keepdc -nodffe -nosdff; dffunmap; aigmap
-        design -save both
-        chformal -cover -remove; opt_clean; write_aiger -zinit asserts.aig
-        design -load both
-        chformal -assert -remove; techmap -map cover_to_assert.v; techmap; aigmap; opt_clean
-        write_aiger -zinit covers.aig
+        opt_clean; check -assert; setundef -anyseq; opt_expr -keepdc; wreduce -keepdc; opt_clean
+        dffunmap; aigmap; techmap; opt_clean
+        design -save proof
     """
+    for model in (*engine.models, "covers"):
+        script += f"design -load proof; {_MODELS[model]}; techmap; aigmap\n"
+        script += f"write_aiger -zinit {model}.aig\n"
     (folder / "proof.ys").write_text(script, encoding="utf-8")
     tools.run(yosys, [yosys.path, "proof.ys"], folder / "yosys.log", folder)
 
@@ -154,12 +155,13 @@ def _prove(title: str, name: str, sources: Mapping[str, str], engine: Engine, fo
         return int(header[6]) if len(header) > 6 else 0, log.read_text(encoding="utf-8")
 
     failures = []
-    asserts, answer = solve("asserts", engine.commands)
-    if not asserts or not re.search(engine.success, answer, re.M):
-        failures.append(f"{title}: not proved; see {folder / 'asserts.log'}")
+    for model in engine.models:
+        asserts, answer = solve(model, engine.commands)
+        if not asserts or not re.search(engine.success, answer, re.M):
+            failures.append(f"{title}: not proved; see {folder / model}.log")
     # ABC's model checker wants at least one register.
     covers, answer = solve(
-        "covers", f"{'addflop; ' * (engine is BY_BDD)}bmc3 -a -F {_COVER_CYCLES} -T {_SECONDS}"
+        "covers", f"{'addflop; ' * (engine is BDD)}bmc3 -a -F {_COVER_CYCLES} -T {_SECONDS}"
     )
     if not covers or f"All {covers} outputs are found to be SAT" not in answer:
         failures.append(f"{title}: a cover is not reached; see {folder / 'covers.log'}")

@@ -1,4 +1,4 @@
-"""Vectors in Icarus, under the bus rules and their check for unknown outputs: on the RTL, and on its netlist."""
+"""Vectors on the RTL and on its netlist in Icarus, under the bus rules and their check for X on outputs."""
 
 import re
 from collections.abc import Sequence

@@ -17,7 +17,7 @@ from .. import verilator_bus
 from ..design import Design
 from . import python_mutants, verilog_mutants
 from .cases import Case
-from .checks import Verdict
+from .checks import CheckFailed, Verdict
 from .mutants import Mutant, sample
 from .regression import starter
 from .suite import Scenario, quick_suite
@@ -32,7 +32,7 @@ _PREDICTING_FILES = ("timing.py", "estimate.py", "cycle_plot.py")
 _PREDICTING_FUNCTIONS = ("_estimate",)
 # Several times what the whole suite takes. A mutant that loops or hoards is caught by these.
 _CPU_SECONDS = 40
-_MEMORY_BYTES = 4 * 2**30
+_MEMORY_BYTES = 2 * 2**30
 
 
 @dataclass(frozen=True)
@@ -76,16 +76,23 @@ def mutate(design: Design, seed: int, only: Sequence[str], jobs: int, folder: Pa
     _campaign = _Campaign(
         quick_suite(design.config), verilator_bus.build(design), build_schema(design, in_schema), in_schema
     )
-    # A suite that failed on the original would seem to catch everything.
-    if failure := _first_failure(_campaign.suite, [_campaign.schema_simulator]):
-        return Verdict([], [f"the suite fails with no mutant: {failure}"])
+    for check in _campaign.suite:
+        if isinstance(check, Case):
+            _ = check.compiled.constants, check.compiled.traced, check.compiled.untraced
 
-    with multiprocessing.get_context("fork").Pool(jobs, maxtasksperchild=1) as pool:
-        progress = tqdm(pool.imap(_catch, mutants), "mutants", len(mutants), unit="mutant", disable=None)
-        caught_by = dict(zip(mutants, progress, strict=True))
     folder.mkdir(parents=True, exist_ok=True)
-    log = "".join(f"{mutant}\n    {catcher or 'SURVIVED'}\n" for mutant, catcher in caught_by.items())
-    (folder / "mutants.txt").write_text(log, encoding="utf-8")
+    caught_by = {}
+    with (
+        multiprocessing.get_context("fork").Pool(jobs, maxtasksperchild=1) as pool,
+        (folder / "mutants.txt").open("w", encoding="utf-8") as log,
+    ):
+        # A suite that failed on the original, in a worker like the others, would seem to catch everything.
+        if failure := pool.apply(_catch, [None]):
+            return Verdict([], [f"the suite fails with no mutant: {failure}"])
+        progress = tqdm(pool.imap(_catch, mutants), "mutants", len(mutants), unit="mutant", disable=None)
+        for mutant, catcher in zip(mutants, progress, strict=True):
+            caught_by[mutant] = catcher
+            print(f"{mutant}\n    {catcher or 'SURVIVED'}", file=log, flush=True)
     return judge(groups, caught_by)
 
 
@@ -115,17 +122,17 @@ def judge(groups: dict[str, list[Mutant]], caught_by: dict[Mutant, str | None]) 
     return Verdict(figures, failures)
 
 
-def _catch(mutant: Mutant) -> str | None:
+def _catch(mutant: Mutant | None) -> str | None:
     """Runs in a process of its own."""
 
     def out_of_time(*details: object) -> None:
-        raise TimeoutError(f"more than {_CPU_SECONDS} s of CPU")
+        raise CheckFailed(f"more than {_CPU_SECONDS} s of CPU")
 
     signal.signal(signal.SIGXCPU, out_of_time)
     resource.setrlimit(resource.RLIMIT_CPU, (_CPU_SECONDS, resource.getrlimit(resource.RLIMIT_CPU)[1]))
-    resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_BYTES, resource.getrlimit(resource.RLIMIT_AS)[1]))
-    if mutant in _campaign.in_schema:
-        number = _campaign.in_schema.index(mutant) + 1
+    resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_BYTES, resource.getrlimit(resource.RLIMIT_DATA)[1]))
+    if mutant is None or mutant in _campaign.in_schema:
+        number = _campaign.in_schema.index(mutant) + 1 if mutant else 0
         return _first_failure(_campaign.suite, [_campaign.schema_simulator, f"+mutant={number}"])
     python_mutants.apply(mutant, _COMPILER / mutant.file)
     # A copy of a case has not been compiled yet.
@@ -136,6 +143,9 @@ def _first_failure(suite: Iterable[Case | Scenario], command: Sequence[str | Pat
     for check in suite:
         try:
             check.run(starter(command))
+        except OSError:
+            # That is this machine's trouble, not the mutant's doing.
+            raise
         except Exception as error:
             return f"{check.name}: {type(error).__name__}: {' '.join(str(error).split())[:160]}"
     return None

@@ -7,7 +7,7 @@ import numpy as np
 
 from bitvgg.compiler.limits import MAX_CHANNELS, MAX_DENSE_INPUTS, MAX_LAYERS, MAX_SIDE
 from bitvgg.compiler.passes import streams_input
-from bitvgg.compiler.segments import Segment
+from bitvgg.compiler.segments import MAX_FUSED_STAGES, Segment
 from bitvgg.compiler.stages import Stage
 from bitvgg_golden import SCORE_BITS, Conv, Dense, Pool, reference
 from bitvgg_golden.fold import MAX_MULTIPLIER, SHIFTS
@@ -122,7 +122,7 @@ def _segment(segment: Segment) -> Points:
     yield "patches through two buffers", several and segment.source_buffers == 2
     yield "patches gather on chip", several and segment.result_on_chip
     yield "patches of a pool on its own", several and any(stage.is_copy for stage in segment.stages)
-    for count in (2, 3):
+    for count in range(2, MAX_FUSED_STAGES + 1):
         yield f"{count} fused stages", several and len(segment.stages) == count
 
 

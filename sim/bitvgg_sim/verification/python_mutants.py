@@ -57,7 +57,7 @@ def mutants_of(path: Path, skipped_functions: tuple[str, ...] = ()) -> Iterator[
 
 
 def apply(mutant: Mutant, path: Path) -> None:
-    """For the rest of this process. Swapping the function's code reaches every module that has imported it."""
+    """For the rest of this process. Swapping a function's code reaches every module that imported it."""
     tree = ast.parse(path.read_text(encoding="utf-8"))
     function = next(function for function in _functions(tree) if function.lineno == mutant.span[0])
     target = list(_nodes(function))[mutant.span[1]]

@@ -1,7 +1,7 @@
 """Directed checks of the register map and of the cycle counters."""
 
 from bitvgg.compiler import LayerShape
-from bitvgg.compiler.timing import predict_timing
+from bitvgg.compiler.estimate import estimate
 from bitvgg_hls.registers import ADDRESS_BITS, ALIGNMENT_BYTES, PROFILE_ENTRIES, Control, Register, Status
 
 from ..protocol import Operation
@@ -99,12 +99,11 @@ def cycles_are_as_predicted(rig: Rig) -> None:
         ((1, 2, 4), [LayerShape("fc", 200)]),
         ((1, 2, 4), [*[LayerShape("fc", 4)] * 20, scores]),
     ):
-        compiled = rig.prepare(input_shape, shapes, images=1)
-        timing = predict_timing(compiled.untraced.instructions, rig.config)
+        expected = estimate(rig.prepare(input_shape, shapes, images=1))
         profile = rig.profile(rig.vectors.images[0])
         require_equal(sum(profile.layer_cycles), profile.cycles, "the sum of the layers' cycles")
-        pairs = [(profile.cycles, timing.cycles)]
-        pairs += [(sum(profile.layer_cycles[: layer + 1]), end) for layer, end in timing.finished.items()]
+        by_layer = zip(profile.layer_cycles, (layer.cycles for layer in expected.layers), strict=True)
+        pairs = [(profile.cycles, expected.cycles), *by_layer]
         require(
             all(abs(measured - predicted) <= 0.03 * profile.cycles for measured, predicted in pairs),
             f"(measured, predicted) cycles on {input_shape}: {pairs}",

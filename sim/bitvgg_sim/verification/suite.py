@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from bitvgg_hls.config import Config
 
 from . import compiler_scenarios, fault_scenarios, register_scenarios
-from .cases import LIMIT_PERIOD, Case
+from .cases import Case
 from .rig import Rig, StartBus
 
 SCENARIOS = {
@@ -15,8 +15,9 @@ SCENARIOS = {
     for scenario in module.SCENARIOS
 }
 
-_SMALL_SEEDS = [seed for seed in range(40) if seed % LIMIT_PERIOD]
-_LIMIT_SEEDS = list(range(0, 64, LIMIT_PERIOD))
+# Cheap seeds that together hit every point of the test plan. A change to the generator needs a new choice.
+_SMALL_SEEDS = (121, 25, 59, 2, 103, 34, 101, 11, 15, 23, 27, 30, 67, 110, 134, 77, 109, 71, 20, 81)
+_LIMIT_SEEDS = (456, 24, 280, 112, 72, 160, 192, 128, 272, 144, 40, 184)
 QUICK_SEEDS = (*_SMALL_SEEDS, *_LIMIT_SEEDS)
 
 

@@ -40,7 +40,7 @@ Tokens = Sequence[re.Match[str]]
 
 
 def mutants_of(path: Path) -> Iterator[Mutant]:
-    """Swaps each operator for its nearest relative, drops each negation, and flips each constant's lowest bit."""
+    """Swaps each operator for a near relative, drops each negation, and flips each constant's lowest bit."""
     source = path.read_text(encoding="utf-8")
     tokens = [token for token in _TOKEN.finditer(source) if not token[0].startswith("//")]
     for context, expression in _expressions(tokens):

@@ -38,14 +38,17 @@ module RAMB36E1 #(
       {parity[i], data[8*i+:8]} = collides !== 1'b0 ? $random : bytes[first_byte(address, width)+i];
   endtask
 
-  task automatic write(input [15:0] address, input integer width, input [7:0] enables, input [63:0] bits, input [7:0] ninth);
+  task automatic write(input [15:0] address, input integer width, input [7:0] enables,
+                       input [63:0] bits, input [7:0] ninth);
     for (integer i = 0; i < width / 9; i = i + 1)
       if (enables[i]) bytes[first_byte(address, width)+i] <= {ninth[i], bits[8*i+:8]};
   endtask
 
   wire a_writes = ENARDEN && WRITE_WIDTH_A && WEA, b_writes = ENBWREN && WRITE_WIDTH_B && WEBWE;
-  wire a_collides = b_writes && first_byte(ADDRARDADDR, WRITE_WIDTH_B) == first_byte(ADDRBWRADDR, WRITE_WIDTH_B);
-  wire b_collides = a_writes && first_byte(ADDRARDADDR, WRITE_WIDTH_A) == first_byte(ADDRBWRADDR, WRITE_WIDTH_A);
+  wire a_collides =
+      b_writes && first_byte(ADDRARDADDR, WRITE_WIDTH_B) == first_byte(ADDRBWRADDR, WRITE_WIDTH_B);
+  wire b_collides =
+      a_writes && first_byte(ADDRARDADDR, WRITE_WIDTH_A) == first_byte(ADDRBWRADDR, WRITE_WIDTH_A);
 
   always @(posedge CLKARDCLK) begin
     if (a_writes) write(ADDRARDADDR, WRITE_WIDTH_A, WEA, DIADI, DIPADIP);

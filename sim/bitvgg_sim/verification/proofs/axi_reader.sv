@@ -16,7 +16,9 @@ module axi_reader_proof (
   proof_reset resets (clk, reset, rst);
   bitvgg_axi_reader reader (.*);
 
-  axi_address_rules address (clk, rst, m_axi_arvalid, m_axi_arready, m_axi_araddr, m_axi_arlen, burst_ends, in_flight);
+  axi_address_rules address (
+      clk, rst, m_axi_arvalid, m_axi_arready, m_axi_araddr, m_axi_arlen, burst_ends, in_flight
+  );
   axi_channel_rules #(3, 1) data (clk, rst, m_axi_rvalid, m_axi_rready, {m_axi_rresp, m_axi_rlast});
 
   reg must_be_quiet = 1'b0;

@@ -19,9 +19,12 @@ module axi_writer_proof (
   proof_reset resets (clk, reset, rst);
   bitvgg_axi_writer writer (.*);
 
-  axi_address_rules address (clk, rst, m_axi_awvalid, m_axi_awready, m_axi_awaddr, m_axi_awlen, answered, in_flight);
+  axi_address_rules address (
+      clk, rst, m_axi_awvalid, m_axi_awready, m_axi_awaddr, m_axi_awlen, answered, in_flight
+  );
   axi_write_data_rules data (
-      clk, rst, m_axi_awvalid, m_axi_awready, m_axi_awlen[3:0], m_axi_wvalid, m_axi_wready, m_axi_wdata, m_axi_wlast
+      clk, rst, m_axi_awvalid, m_axi_awready, m_axi_awlen[3:0],
+      m_axi_wvalid, m_axi_wready, m_axi_wdata, m_axi_wlast
   );
   axi_channel_rules #(2, 1) answer (clk, rst, m_axi_bvalid, m_axi_bready, m_axi_bresp);
 
@@ -55,14 +58,18 @@ module axi_writer_proof (
   (* hierconn *) wire [5:0] \writer.words.head , \writer.words.tail ;
   (* hierconn *) wire [6:0] \writer.words.count , \writer.unclaimed ;
   (* hierconn *) wire [3:0]
-      \writer.lengths.items[7] , \writer.lengths.items[6] , \writer.lengths.items[5] , \writer.lengths.items[4] ,
-      \writer.lengths.items[3] , \writer.lengths.items[2] , \writer.lengths.items[1] , \writer.lengths.items[0] ,
+      \writer.lengths.items[7] , \writer.lengths.items[6] ,
+      \writer.lengths.items[5] , \writer.lengths.items[4] ,
+      \writer.lengths.items[3] , \writer.lengths.items[2] ,
+      \writer.lengths.items[1] , \writer.lengths.items[0] ,
       \data.lengths[7] , \data.lengths[6] , \data.lengths[5] , \data.lengths[4] ,
       \data.lengths[3] , \data.lengths[2] , \data.lengths[1] , \data.lengths[0] ;
 
   wire [31:0] lengths = {
-      \writer.lengths.items[7] , \writer.lengths.items[6] , \writer.lengths.items[5] , \writer.lengths.items[4] ,
-      \writer.lengths.items[3] , \writer.lengths.items[2] , \writer.lengths.items[1] , \writer.lengths.items[0] 
+      \writer.lengths.items[7] , \writer.lengths.items[6] ,
+      \writer.lengths.items[5] , \writer.lengths.items[4] ,
+      \writer.lengths.items[3] , \writer.lengths.items[2] ,
+      \writer.lengths.items[1] , \writer.lengths.items[0] 
   };
   wire [31:0] announced_lengths = {
       \data.lengths[7] , \data.lengths[6] , \data.lengths[5] , \data.lengths[4] ,
@@ -90,7 +97,8 @@ module axi_writer_proof (
     always @(posedge clk) through <= accept && tail == slot ? next_owed : through - beat;
 
     always @* if (!rst && place < bursts) begin
-      assert (place == 0 ? beats <= length && through + beats == length + 1 : through == owed_through[8*((slot+7)%8)+:8] + length + 1);
+      if (place == 0) assert (beats <= length && through == 5'(length - beats) + 8'd1);
+      else assert (through == owed_through[8*((slot+7)%8)+:8] + length + 8'd1 && through > length + 1);
       assert (newest ? through == owed : through < owed);
       assert (length == (newest && \data.announcing ? m_axi_awlen : announced_lengths[4*slot+:4]));
     end

@@ -42,7 +42,8 @@ module map_ram_proof (
 
     always @(posedge clk) begin
       if (by_result || by_load) {written, word} <= {1'b1, by_result ? result_word : load_word};
-      answer_due <= written && !by_result && !by_load && read_addresses[b*`MAP_ADDRESS_BITS+:INDEX_BITS] == address;
+      answer_due <=
+          written && !by_result && !by_load && read_addresses[b*`MAP_ADDRESS_BITS+:INDEX_BITS] == address;
     end
 
     always @* begin

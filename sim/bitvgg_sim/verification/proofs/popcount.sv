@@ -16,8 +16,9 @@ module popcount_proof (
   for (genvar quarter = 0; quarter < 4; quarter = quarter + 1) begin : quarters
     for (genvar pair = 0; pair < PAIRS; pair = pair + 1) begin : wiring
       localparam DIGIT = 8 * pair + quarter;
-      assign {tile[(DIGIT+4)*`LANES+:`LANES], tile[DIGIT*`LANES+:`LANES], window[2*(DIGIT+4)+:2], window[2*DIGIT+:2]} =
-          pairs[(quarter*PAIRS+pair)*PAIR_BITS+:PAIR_BITS];
+      wire [PAIR_BITS-1:0] bits = pairs[(quarter*PAIRS+pair)*PAIR_BITS+:PAIR_BITS];
+      assign {window[2*(DIGIT+4)+:2], window[2*DIGIT+:2]} = bits[3:0];
+      assign {tile[(DIGIT+4)*`LANES+:`LANES], tile[DIGIT*`LANES+:`LANES]} = bits[PAIR_BITS-1:4];
     end
 
     for (genvar lane = 0; lane < COUNTS; lane = lane + 1) begin : lanes
@@ -31,7 +32,8 @@ module popcount_proof (
           wire [3:0] a0 = window[2*DIGIT+:2], a1 = window[2*(DIGIT+4)+:2];
           wire w0 = tile[DIGIT*`LANES+lane%`LANES], w1 = tile[(DIGIT+4)*`LANES+lane%`LANES];
           wire [3:0] products = (w0 ? a0 : -a0) + (w1 ? a1 : -a1);
-          wire [3:0] twice_term = lane == `LANES ? 2 * (a0 ^ a1) : products + (a0 ^ a1) + (w0 || w1 ? 0 : 6);
+          wire [3:0] offset = w0 || w1 ? 4'd0 : 4'd6;
+          wire [3:0] twice_term = lane == `LANES ? (a0 ^ a1) << 1 : products + (a0 ^ a1) + offset;
           assign sums[pair+1] = sums[pair] + twice_term;
         end
 

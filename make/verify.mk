@@ -1,0 +1,32 @@
+# The sign-off gates. docs/verification.md says what each one shows.
+
+VERIFY := $(PYTHON) -m bitvgg_sim.verification
+VERIFY_JOBS := $(if $(filter auto,$(JOBS)),,--jobs $(JOBS))
+SEED ?= 0
+
+.PHONY: regress-random replay coverage mutate formal icarus netlist signoff
+
+regress-random: $(SIM_ENV) ## 1,000 random networks on tiny, and 128 on each other configuration, from SEED on
+	$(VERIFY) random --config tiny --first $(SEED) --count 1000 $(VERIFY_JOBS)
+	$(VERIFY) random --config compact --first $(SEED) --count 128 $(VERIFY_JOBS)
+	$(VERIFY) random --config full --first $(SEED) --count 128 $(VERIFY_JOBS)
+
+replay: $(SIM_ENV) ## Run the random network SEED again on CONFIG, and save its model and vectors
+	$(VERIFY) replay $(SEED) --config $(CONFIG)
+
+coverage: $(SIM_ENV) ## Line, toggle and functional coverage of the quick suite, against their gates
+	$(VERIFY) coverage
+
+mutate: $(SIM_ENV) ## Plant 320 faults in the RTL and the compiler, picked by SEED; count those caught
+	$(VERIFY) mutate --seed $(SEED) $(VERIFY_JOBS)
+
+formal: $(DEV_ENV) ## Prove the popcount array, the RAM wrappers and the AXI shell with Yosys
+	$(VERIFY) formal
+
+icarus: $(SIM_ENV) ## Run vectors in four-state simulation, and check that no X reaches an output
+	$(VERIFY) icarus
+
+netlist: $(SIM_ENV) ## Run vectors on the netlist that Yosys maps for the XC7Z020
+	$(VERIFY) netlist
+
+signoff: regress-random coverage mutate formal icarus netlist ## All the sign-off gates
