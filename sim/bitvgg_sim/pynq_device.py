@@ -75,6 +75,8 @@ class SimulatedDevice(pynq.Device):
         if getattr(pynq.Device, "_active_device", None) is self:
             del pynq.Device._active_device
         self.simulator.close()
+        # pynq's objects keep a device until a full collection, and 32 bits have room for few DDR mappings.
+        self.simulator.ddr = np.empty(0, np.uint8)
         self._folder.cleanup()
 
     def get_bitfile_metadata(self, bitfile_name: str, partial: bool = False) -> Any:
