@@ -1,4 +1,4 @@
-"""Plants one fault at a time in the RTL or the compiler, and counts how many the quick suite catches."""
+"""Plants one fault at a time in the RTL or the compiler, and counts how many the quick suite and proofs catch."""
 
 import multiprocessing
 import resource
@@ -15,7 +15,7 @@ from bitvgg_golden import BitvggError
 
 from .. import verilator_bus
 from ..design import Design
-from . import python_mutants, verilog_mutants
+from . import formal, python_mutants, verilog_mutants
 from .cases import Case
 from .checks import CheckFailed, Verdict
 from .mutants import Mutant, sample
@@ -37,6 +37,7 @@ _MEMORY_BYTES = 2 * 2**30
 
 @dataclass(frozen=True)
 class _Campaign:
+    design: Design
     suite: Sequence[Case | Scenario]
     plain_simulator: Path
     schema_simulator: Path
@@ -74,7 +75,11 @@ def mutate(design: Design, seed: int, only: Sequence[str], jobs: int, folder: Pa
         raise BitvggError(f"seed {seed} has no mutant named {min(unknown)}")
     in_schema = [*groups["generated RTL"], *groups["hand-written RTL"]]
     _campaign = _Campaign(
-        quick_suite(design.config), verilator_bus.build(design), build_schema(design, in_schema), in_schema
+        design,
+        quick_suite(design.config),
+        verilator_bus.build(design),
+        build_schema(design, in_schema),
+        in_schema,
     )
     for check in _campaign.suite:
         if isinstance(check, Case):
@@ -133,10 +138,22 @@ def _catch(mutant: Mutant | None) -> str | None:
     resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_BYTES, resource.getrlimit(resource.RLIMIT_DATA)[1]))
     if mutant is None or mutant in _campaign.in_schema:
         number = _campaign.in_schema.index(mutant) + 1 if mutant else 0
-        return _first_failure(_campaign.suite, [_campaign.schema_simulator, f"+mutant={number}"])
+        failure = _first_failure(_campaign.suite, [_campaign.schema_simulator, f"+mutant={number}"])
+        return failure or (_failed_proof(mutant) if mutant else None)
     python_mutants.apply(mutant, _COMPILER / mutant.file)
     # A copy of a case has not been compiled yet.
     return _first_failure(map(replace, _campaign.suite), [_campaign.plain_simulator])
+
+
+def _failed_proof(mutant: Mutant) -> str | None:
+    """The module's own proof, if it has one: `make test` runs those too."""
+    for proof in formal.RTL_PROOFS:
+        if mutant.file == f"bitvgg_{proof.name}.v":
+            with tempfile.TemporaryDirectory() as folder:
+                design = verilog_mutants.write_alone(_campaign.design, mutant, Path(folder, "rtl"))
+                if formal.prove_rtl(proof, design, Path(folder, "proof")).failures:
+                    return f"the proof of {proof.name}"
+    return None
 
 
 def _first_failure(suite: Iterable[Case | Scenario], command: Sequence[str | Path]) -> str | None:

@@ -90,11 +90,34 @@ def the_cycle_counter_tells_the_time(rig: Rig) -> None:
     require_equal((rig.read(Register.CYCLES_LOW), rig.status()), (rig.cycles, Status.DONE), "the idle engine")
 
 
+def the_bus_is_quiet_when_a_batch_is_done(rig: Rig) -> None:
+    """Nothing is fetched for an image that will never come."""
+
+    def watch(cycles: int) -> None:
+        rig.bus.wait(cycles * 9 // 10)
+        polls = (rig.status() for _ in range(cycles))
+        status = next((status for status in polls if status & Status.DONE), Status(0))
+        require_equal(status & ~Status.BUSY, Status.DONE, "STATUS at the end")
+
+    rig.prepare(images=3)
+    in_next_run(rig.bus, watch)
+    rig.require_traced_match()
+
+
+def the_profile_counts_only_layers_that_ran(rig: Rig) -> None:
+    """A simulator's random power-up state may count one stray cycle before the first reset."""
+    rig.prepare()
+    rig.require_traced_match()
+    unused = rig.engine.layer_totals(PROFILE_ENTRIES)[PROFILE_ENTRIES // 2 :]
+    require(sum(unused) <= 1, f"layers that never ran have {sum(unused)} cycles")
+
+
 def cycles_are_as_predicted(rig: Rig) -> None:
     """Within 3%, where the array, the loads, the stores and the instructions in turn set the pace."""
     conv, pool, scores = LayerShape("conv", 2 * rig.config.lanes), LayerShape("pool"), LayerShape("fc", 2)
     for input_shape, shapes in (
         ((16, 16, 3), [conv, conv, pool, scores]),
+        ((32, 32, 1), [LayerShape("conv", 1), pool, pool, scores]),
         ((32, 32, 8), [scores]),
         ((1, 2, 4), [LayerShape("fc", 200)]),
         ((1, 2, 4), [*[LayerShape("fc", 4)] * 20, scores]),
@@ -117,5 +140,7 @@ SCENARIOS = (
     narrow_writes_are_ignored,
     a_busy_engine_ignores_settings_and_starts,
     the_cycle_counter_tells_the_time,
+    the_bus_is_quiet_when_a_batch_is_done,
+    the_profile_counts_only_layers_that_ran,
     cycles_are_as_predicted,
 )

@@ -5,13 +5,19 @@ from dataclasses import dataclass
 
 from bitvgg_hls.config import Config
 
-from . import compiler_scenarios, fault_scenarios, register_scenarios
+from . import datapath_scenarios, fault_scenarios, planning_scenarios, refusal_scenarios, register_scenarios
 from .cases import Case
 from .rig import Rig, StartBus
 
 SCENARIOS = {
     scenario.__name__: scenario
-    for module in (register_scenarios, fault_scenarios, compiler_scenarios)
+    for module in (
+        register_scenarios,
+        datapath_scenarios,
+        fault_scenarios,
+        refusal_scenarios,
+        planning_scenarios,
+    )
     for scenario in module.SCENARIOS
 }
 

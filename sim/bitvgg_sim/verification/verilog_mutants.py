@@ -1,6 +1,7 @@
 """Mutants of Verilog expressions, and one design that holds many of them, chosen when it starts."""
 
 import re
+import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
@@ -64,6 +65,14 @@ def write_schema(design: Design, mutants: Sequence[Mutant], folder: Path) -> Des
         copy = folder / path.relative_to(design.folder)
         copy.parent.mkdir(parents=True, exist_ok=True)
         copy.write_text(source, encoding="utf-8")
+    return Design(design.config, folder)
+
+
+def write_alone(design: Design, mutant: Mutant, folder: Path) -> Design:
+    """A copy of the design with just that mutant of a hand-written file, always on."""
+    path = shutil.copytree(design.folder, folder) / mutant.file
+    source, (start, end) = path.read_text(encoding="utf-8"), mutant.span
+    path.write_text(source[:start] + mutant.replacement + source[end:], encoding="utf-8")
     return Design(design.config, folder)
 
 

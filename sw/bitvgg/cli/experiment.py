@@ -16,7 +16,7 @@ from ..experiments.sweep import VERSION, Sweep
 from ..training.curves import save_figure
 from .common import Outcome, positive_int, table
 
-REDUCED_TEST_IMAGES = 2_000
+REDUCED_TEST_IMAGES = 1_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

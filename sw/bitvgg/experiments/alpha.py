@@ -8,8 +8,8 @@ from .regularizers import DROPOUT
 from .summary import gather, panels, plot_means, with_spread
 from .sweep import Report, Results, Trial
 
-ALPHAS = (0.0, 0.003, 0.03, 0.1, 0.3, 0.6)
-FULL_ALPHAS = (0.0, 0.003, 0.01, 0.03, 0.06, 0.1, 0.12, 0.2, 0.3, 0.6)
+ALPHAS = (0.0, 0.003, 0.03, 0.1, 0.4)
+FULL_ALPHAS = (0.0, 0.003, 0.01, 0.03, 0.06, 0.1, 0.12, 0.2, 0.4, 0.6)
 PAPERS_BEST = (0.03, 0.12)
 
 

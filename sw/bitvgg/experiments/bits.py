@@ -16,7 +16,7 @@ from .sweep import Bench, Report, Results, Trial, Values
 def trials(budget: Budget) -> list[Trial]:
     return [
         Trial(
-            exported, "cifar10", budget.recipe(seed, "small", limit=10_000, epochs=3, network={"bits": bits})
+            exported, "cifar10", budget.recipe(seed, "small", limit=4_000, epochs=3, network={"bits": bits})
         )
         for bits in get_args(Bits)
         for seed in range(budget.seeds)

@@ -24,7 +24,7 @@ class Budget:
         self,
         seed: int,
         preset: str = "shallow",
-        limit: int = 1_000,
+        limit: int = 500,
         epochs: int = 20,
         **tables: Mapping[str, Any],
     ) -> Recipe:

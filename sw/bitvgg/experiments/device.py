@@ -14,7 +14,7 @@ from .budget import DATA_SETS, Budget
 from .summary import panels
 from .sweep import Bench, Report, Results, Trial, Values
 
-REDUCED_BACKEND_IMAGES = 200
+REDUCED_BACKEND_IMAGES = 100
 BLUR_PIXELS = 0.5
 MISALIGNMENT_PIXELS = 0.5
 EXPOSURE_RANGE = (0.8, 1.2)
@@ -25,7 +25,7 @@ _SERIES = {"torch_error": "PyTorch", "golden_error": "golden", "camera_error": "
 def trials(budget: Budget) -> list[Trial]:
     options = {"backend": budget.backend, "images": None if budget.full else REDUCED_BACKEND_IMAGES}
     return [
-        Trial(deployed, data_set, budget.recipe(0, limit=8_000, epochs=3), options) for data_set in DATA_SETS
+        Trial(deployed, data_set, budget.recipe(0, limit=4_000, epochs=3), options) for data_set in DATA_SETS
     ]
 
 

@@ -26,7 +26,12 @@ def trials(budget: Budget) -> list[Trial]:
             drift,
             "cifar10",
             budget.recipe(
-                seed, "small", epochs=10, network={"normalization": kind}, dropout={"kind": "none"}
+                seed,
+                "small",
+                limit=1_000,
+                epochs=6,
+                network={"normalization": kind},
+                dropout={"kind": "none"},
             ),
         )
         for kind in get_args(NormalizationKind)

@@ -1,6 +1,6 @@
 """The paper's comparison of its edge operator with Canny's, on scenes whose true outlines are known.
 
-python -m bitvgg.vision.edge_comparison FIGURE.png
+python -m bitvgg.vision.edge_comparison FIGURE.jpg
 """
 
 from __future__ import annotations
@@ -26,6 +26,8 @@ from .scenery import HEIGHT, WIDTH, circle, fill, photographed, stroke, surface
 # The amplified operator gives grey levels; from this one on, a pixel counts as marked.
 MARKED = 32
 REACH_PIXELS = 2
+# Of the first ten plates, the one on which Canny comes nearest to its mean.
+TYPICAL_SEED = 8
 OPERATORS: dict[str, Callable[[Array], Array]] = {
     "Canny": lambda grey: cv2.Canny(grey, *CANNY_THRESHOLDS),
     "Canny, thresholds / 4": lambda grey: cv2.Canny(grey, CANNY_THRESHOLDS[0] / 4, CANNY_THRESHOLDS[1] / 4),
@@ -107,6 +109,6 @@ def figure(seed: int) -> Array:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Compare the amplified edge operator with Canny's.")
     parser.add_argument("figure", type=Path)
-    write_image(parser.parse_args().figure, figure(seed=0))
+    write_image(parser.parse_args().figure, figure(TYPICAL_SEED))
     for (subject, operator), (outline, bench) in compare(scenes=100).items():
         print(f"{subject:18} {operator:22} outline found {outline:5.1f}%   bench marked {bench:4.1f}%")

@@ -13,7 +13,7 @@ from support.data_sets import patterns, write_cifar10, write_mnist, write_svhn
 
 ROWS = {
     "regularizers": 9,
-    "alpha": 6,
+    "alpha": 5,
     "device": 3,
     "depth": 4,
     "size": 5,

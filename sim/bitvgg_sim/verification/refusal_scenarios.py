@@ -1,17 +1,18 @@
-"""Directed checks of what random networks cannot show: refusals, and that a plan uses the room it has."""
+"""Directed checks that the compiler takes what is at a limit, and refuses by name what is past it."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from bitvgg.compiler import LayerShape, check_architecture
+from bitvgg.compiler.estimate import untrained_model
 from bitvgg.compiler.limits import MAX_CHANNELS, MAX_DENSE_INPUTS, MAX_LAYERS, MAX_SIDE
-from bitvgg.compiler.program import CompiledModel
+from bitvgg.compiler.program import MAX_IMAGE_BYTES, CompiledModel
 from bitvgg_golden import Conv, Dense, Model, Requantizer
-from bitvgg_hls.cores import parameter_tiles
+from bitvgg_hls.config import BEAT_BYTES
 
 from ..random_networks import random_model
-from .checks import must_fail, require, require_equal
+from .checks import must_fail
 from .rig import Rig
 
 _CONV, _POOL, _SCORES = LayerShape("conv", 1), LayerShape("pool"), LayerShape("fc", 1)
@@ -74,22 +75,20 @@ def numbers_past_a_limit_are_refused(rig: Rig) -> None:
         rig.load(changed(ternary, 1, pad_code=3))
 
 
-def what_just_fits_stays_on_chip(rig: Rig) -> None:
-    config = rig.config
-    model = random_model((12, 12, 1), [_CONV, _CONV, _POOL, _SCORES])
-    # Each 12×12 map takes 4×4 addresses. The convolutions have one tile each, and the scores 36 / 9.
-    tiles = 3 * parameter_tiles(config) + 1 + 1 + 4
-    fitting = CompiledModel(model, replace(config, map_depth=32, weight_depth=tiles))
-    require_equal(fitting.untraced.scratch_bytes, 0, "the scratch of maps that fit")
-    require_equal([len(segment.patches()) for segment in fitting.segments], [1] * 3, "the patches")
-    require_equal(fitting.resident_tiles, tiles, "the resident tiles")
-    tight = CompiledModel(model, replace(config, map_depth=31, weight_depth=tiles - 1))
-    require(len(tight.segments[0].patches()) > 1, "maps that do not fit were not cut into patches")
-    require(tight.resident_tiles < tiles, "weights that do not fit were kept on chip")
+def maps_past_their_limit_in_ddr_are_refused(rig: Rig) -> None:
+    def compile_with(groups: int) -> None:
+        wide = LayerShape("conv", groups * rig.config.lanes, bits=8)
+        CompiledModel(untrained_model((MAX_SIDE, MAX_SIDE, 1), [wide, _CONV, _POOL, _SCORES]), rig.config)
+
+    # A group of 8-bit channels takes four beats a pixel.
+    groups_at_the_limit = MAX_IMAGE_BYTES // (MAX_SIDE**2 * 4 * BEAT_BYTES)
+    compile_with(groups_at_the_limit - 1)
+    with must_fail("conv1: the maps of one image"):
+        compile_with(groups_at_the_limit)
 
 
 SCENARIOS = (
     architectures_past_a_limit_are_refused,
     numbers_past_a_limit_are_refused,
-    what_just_fits_stays_on_chip,
+    maps_past_their_limit_in_ddr_are_refused,
 )

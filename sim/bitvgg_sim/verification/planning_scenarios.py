@@ -1,0 +1,66 @@
+"""Directed checks of the compiler's plans: they stay inside the room they have, and they use it."""
+
+from dataclasses import replace
+from itertools import product
+
+from bitvgg.compiler import LayerShape
+from bitvgg.compiler.estimate import estimate, untrained_model
+from bitvgg.compiler.program import CompiledModel
+from bitvgg.compiler.segments import Segment
+from bitvgg.compiler.stages import lower
+from bitvgg_hls.config import CONFIGS
+from bitvgg_hls.cores import parameter_tiles
+
+from .checks import require, require_equal
+from .rig import Rig
+
+_CONV, _POOL, _SCORES = LayerShape("conv", 1), LayerShape("pool"), LayerShape("fc", 1)
+_CONV8, _CONV24, _HIDDEN = LayerShape("conv", 8), LayerShape("conv", 24), LayerShape("fc", 32)
+
+# (input, layers, map depth, weight depth, predicted cycles on tiny). Lower one when the plans get better.
+_RECORDS = (
+    ((40, 40, 1), [_CONV8, _CONV8, _POOL, _CONV8, _POOL, _SCORES], 64, 1024, 5_661),
+    ((62, 58, 2), [_CONV8, _POOL, _CONV8, _POOL, _CONV8, _POOL, _SCORES], 200, 1024, 5_988),
+    ((40, 40, 1), [_CONV8, _CONV24, _POOL, _CONV24, _POOL, _HIDDEN, _SCORES], 200, 32, 17_611),
+    ((48, 48, 1), [_CONV8, replace(_CONV8, bits=8), _CONV8, _POOL, _POOL, _POOL, _SCORES], 300, 20, 31_810),
+    ((8, 8, 3), [_CONV24, _CONV24, _POOL, _HIDDEN, _HIDDEN, _SCORES], 2048, 64, 2_459),
+    ((30, 30, 2), [_HIDDEN, _SCORES], 64, 64, 18_369),
+)
+
+
+def what_just_fits_stays_on_chip(rig: Rig) -> None:
+    config = rig.config
+    model = untrained_model((12, 12, 1), [_CONV, _CONV, _POOL, _SCORES])
+    # Each 12×12 map takes 4×4 addresses. The convolutions have one tile each, and the scores 36 / 9.
+    tiles = 3 * parameter_tiles(config) + 1 + 1 + 4
+    fitting = CompiledModel(model, replace(config, map_depth=32, weight_depth=tiles))
+    require_equal(fitting.untraced.scratch_bytes, 0, "the scratch of maps that fit")
+    require_equal([len(segment.patches()) for segment in fitting.segments], [1] * 3, "the patches")
+    require_equal(fitting.resident_tiles, tiles, "the resident tiles")
+    tight = CompiledModel(model, replace(config, map_depth=31, weight_depth=tiles - 1))
+    require(len(tight.segments[0].patches()) > 1, "maps that do not fit were not cut into patches")
+    require(tight.resident_tiles < tiles, "weights that do not fit were kept on chip")
+
+
+def every_patch_fits_its_buffers(rig: Rig) -> None:
+    """An overrun spoils a result only if the next buffer happens to be in use."""
+    for height, width, padding in product(range(8, 14), range(8, 14), (0, 1)):
+        shapes = [replace(_CONV, padding=padding), _POOL, _CONV, _POOL, _SCORES]
+        model = untrained_model((height, width, 1), shapes)
+        chain = lower(model, rig.config)[:2]
+        for stages, size in product((chain[:1], chain), ((1, 1), (2, 3))):
+            segment = Segment(stages, False, size)
+            for box in segment.patches():
+                for stage, (rows, columns) in zip(stages[::-1], segment.extents()[-2::-1], strict=True):
+                    box = stage.source_box(box)
+                    require(box.rows <= rows and box.columns <= columns, f"{box} exceeds {rows}×{columns}")
+
+
+def plans_have_not_slowed(rig: Rig) -> None:
+    for input_shape, shapes, map_depth, weight_depth, record in _RECORDS:
+        room = replace(CONFIGS["tiny"], map_depth=map_depth, weight_depth=weight_depth)
+        cycles = estimate(CompiledModel(untrained_model(input_shape, shapes), room)).cycles
+        require(cycles <= 1.01 * record, f"{input_shape} takes {cycles:,} cycles; its record is {record:,}")
+
+
+SCENARIOS = (what_just_fits_stays_on_chip, every_patch_fits_its_buffers, plans_have_not_slowed)
