@@ -54,7 +54,7 @@ def windows(layer: Conv, codes: Array) -> Array:
     """Each output pixel's inputs, as (n, y, x, row, column, channel)."""
     size, border = layer.weights.shape[1], (layer.padding, layer.padding)
     padded = np.pad(codes, ((0, 0), border, border, (0, 0)), constant_values=layer.pad_code)
-    return np.moveaxis(sliding_window_view(padded, (size, size), axis=(1, 2)), 3, -1)
+    return sliding_window_view(padded, (1, size, size, padded.shape[3]))[:, :, :, 0, 0]
 
 
 def _weight_matrix(layer: Conv | Dense) -> Array:
@@ -72,7 +72,7 @@ def accumulate(inputs: Array, matrix: Array) -> Array:
 
 
 def requantize(layer: Conv | Dense, accumulators: Array) -> Array:
-    values = accumulators * layer.requantizer.multiplier
+    values: Array = accumulators * layer.requantizer.multiplier
     values += layer.requantizer.addend
     values >>= layer.requantizer.shift
     if layer.bits == SCORE_BITS:

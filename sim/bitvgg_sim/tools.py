@@ -44,7 +44,7 @@ class Installed:
 
 
 def cache_folder() -> Path:
-    """Where tools and builds are kept: `BITVGG_CACHE`, else the checkout's `.tools`, else the user's cache."""
+    """Holds tools and builds: `BITVGG_CACHE`, else the checkout's `.tools`, else the user's cache."""
     if os.environ.get("BITVGG_CACHE"):
         return Path(os.environ["BITVGG_CACHE"]).absolute()
     checkout = Path(__file__).parents[2]

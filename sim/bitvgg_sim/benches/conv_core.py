@@ -131,7 +131,7 @@ async def _serve_rams(dut: Any, job: _Job, rng: np.random.Generator) -> None:
         ("height", "width", "input_bits", "output_bits"),
         [(4, 5, 2, 2), (5, 4, 1, 8), (3, 4, 4, 1), (2, 3, 8, 4), (1, 1, 2, 8)],
     ),
-    idle=[0.0, 0.5],
+    ("idle", [0.0, 0.5]),
 )
 async def codes_match(
     dut: Any, height: int, width: int, input_bits: int, output_bits: int, idle: float

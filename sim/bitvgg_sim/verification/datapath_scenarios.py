@@ -15,7 +15,7 @@ from .rig import Rig
 
 
 def every_lane_clamps_on_any_one_bit(rig: Rig) -> None:
-    """Each channel's value is a single bit, at each shift: a code when it is low, and an overflow when high."""
+    """Each channel's value is a single bit, at each shift: a code when low, and an overflow when high."""
     for shift in SHIFTS:
         addend = np.repeat(np.int64(1) << np.arange(shift, ADDEND_BITS - 2), rig.config.lanes)
         model = random_model((1, 1, 2), [LayerShape("fc", len(addend), bits=8), LayerShape("fc", 1)])

@@ -100,8 +100,9 @@ def a_write_outside_its_region_is_stopped(rig: Rig) -> None:
 
     last_beat = 2 ** next(field.width for field in INSTRUCTION.fields if field.name == "ddr_offset") - 1
     first_beat_outside = CompiledModel(model, rig.config).untraced.output_bytes // 8
-    changes = [{"region": region} for region in Region if region != Region.OUTPUT]
-    for change in (*changes, {"ddr_offset": first_beat_outside}, {"ddr_offset": last_beat}):
+    changes: list[dict[str, int]] = [{"region": region} for region in Region if region != Region.OUTPUT]
+    changes += [{"ddr_offset": first_beat_outside}, {"ddr_offset": last_beat}]
+    for change in changes:
         compiled = CompiledModel(model, rig.config)
         moved = [{**now, **change} if now.get("to_ddr") else now for now in compiled.untraced.instructions]
         compiled.untraced = replace(compiled.untraced, instructions=moved)

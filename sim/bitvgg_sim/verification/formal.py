@@ -148,8 +148,8 @@ def _prove(title: str, name: str, sources: Mapping[str, str], engine: Engine, fo
     def solve(kind: str, commands: str) -> tuple[int, str]:
         """How many properties of that kind there are, and what ABC says about them."""
         log, model = folder / f"{kind}.log", f"{kind}.aig"
-        abc = [yosys.path.with_name("yosys-abc"), "-c", f"read {model}; fold; strash; {commands}"]
-        tools.run(yosys, abc, log, folder)
+        abc = yosys.path.with_name("yosys-abc")
+        tools.run(yosys, [abc, "-c", f"read {model}; fold; strash; {commands}"], log, folder)
         # AIGER's header counts the bad states in its seventh word.
         header = (folder / model).read_bytes().partition(b"\n")[0].split()
         return int(header[6]) if len(header) > 6 else 0, log.read_text(encoding="utf-8")

@@ -90,7 +90,7 @@ def _compile(name: str, design: Design, sources: Sequence[Path]) -> Path:
 
 def _run(what: str, program: Path, checks: Sequence[Case | Scenario]) -> Verdict:
     vvp = tools.require(tools.ICARUS).path.with_name("vvp")
-    command = [vvp, "-n", "-m", cocotb_config.lib_name_path("vpi", "icarus"), program]
+    command: list[str | Path] = [vvp, "-n", "-m", cocotb_config.lib_name_path("vpi", "icarus"), program]
     failures = []
     for check in tqdm(checks, f"{what} in Icarus", unit="network", disable=None):
         try:

@@ -1,4 +1,4 @@
-"""Plants one fault at a time in the RTL or the compiler, and counts how many the quick suite and proofs catch."""
+"""Plants one fault at a time in the RTL or the compiler, and counts those that the suite and proofs catch."""
 
 import multiprocessing
 import resource

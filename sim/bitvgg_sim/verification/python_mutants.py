@@ -67,8 +67,9 @@ def apply(mutant: Mutant, path: Path) -> None:
         def visit(self, node: ast.AST) -> ast.AST:
             return changed if node is target else self.generic_visit(node)
 
-    key = str(path), function.name, min(node.lineno for node in (function, *function.decorator_list))
-    module = compile(ast.fix_missing_locations(Replace().visit(tree)), str(path), "exec")
+    key = str(path), function.name, min([function.lineno, *(node.lineno for node in function.decorator_list)])
+    Replace().visit(tree)
+    module = compile(ast.fix_missing_locations(tree), str(path), "exec")
     (code,) = (code for code in _code_objects(module) if _key(code) == key)
     (loaded,) = (
         item for item in gc.get_objects() if type(item) is FunctionType and _key(item.__code__) == key

@@ -9,7 +9,8 @@ from typing import Any
 from bitvgg_golden import Model
 from bitvgg_hls.config import CONFIGS
 
-from ..backends import BACKEND_NAMES, Backend, open_backend
+from ..backends import BACKEND_NAMES, open_backend
+from ..runtime.backend import Backend
 
 # The clock that predicted cycles are turned into time at.
 NOMINAL_MHZ = 100

@@ -54,7 +54,8 @@ class _Channel:
 
     def transfer(self, now: Fields, ready: float, cycles_per_beat: float) -> list[float]:
         """When each row of an instruction's block is through a unit that takes so long over a beat."""
-        rows, row_ends, bursts, taken = _rows(now), [], 0, 0.0
+        row_ends: list[float] = []
+        rows, bursts, taken = _rows(now), 0, 0.0
         while len(row_ends) < rows and (bursts < _REPLAYED_BURSTS or len(row_ends) < 2):
             for beats in _row_bursts(now, len(row_ends)):
                 end = self.burst(ready, beats)
