@@ -77,7 +77,7 @@ def predict_timing(instructions: Sequence[Fields], config: Config) -> Timing:
     fetched = deque(reads.burst(1, INSTRUCTION_BEATS) for _ in instructions[:_PREFETCH])
     start = load_end = compute_end = stores_end = accounted = 0.0
     loaded_rows: list[float] = []
-    layer, waited_on = 0, "map loading"
+    layer, loading_layer, waited_on = 0, 0, "map loading"
     for index, given in enumerate(instructions):
         now: Fields = defaultdict(int, given)
         start = max(start + _DISPATCH, fetched.popleft() + 1)
@@ -86,8 +86,9 @@ def predict_timing(instructions: Sequence[Fields], config: Config) -> Timing:
             start = max(start, load_end, compute_end)
         if now["wait_stores"] or is_end:
             start = max(start, stores_end) + (_FINISH if is_end else 0)
-            causes[layer]["result writing"] += start - accounted
-            accounted = start
+            stored = start if is_end else max(stores_end, accounted)
+            causes[layer]["result writing"] += stored - accounted
+            accounted = stored
         start = max(start, compute_end if now["opcode"] == Opcode.COMPUTE else load_end)
         if index + _PREFETCH < len(instructions):
             fetched.append(reads.burst(start + 1, INSTRUCTION_BEATS))
@@ -105,9 +106,12 @@ def predict_timing(instructions: Sequence[Fields], config: Config) -> Timing:
             causes[layer]["compute"] += steps
             causes[layer]["pipeline"] += issuing - steps + COMPUTE_OVERHEAD
             causes[layer]["result writing"] += busy - issuing
-            causes[layer][waited_on] += compute_end - accounted - busy - COMPUTE_OVERHEAD
-            accounted = compute_end
+            causes[loading_layer][waited_on] += compute_end - accounted - busy - COMPUTE_OVERHEAD
+            accounted, loading_layer = compute_end, layer
         elif not is_end:
+            # As in the engine's profile, time with no computation goes to the layer whose load is running.
+            causes[loading_layer][waited_on] += max(start - accounted, 0)
+            accounted, loading_layer = max(start, accounted), now["layer"]
             words_per_beat = (now["last_column"] + 1) * (now["last_word"] + 1) / (now["ddr_last_beat"] + 1)
             loaded_rows = reads.transfer(now, start + _START_TO_REQUEST, words_per_beat)
             load_end = loaded_rows[-1] + (_BEAT_TO_BANK if now["opcode"] == Opcode.LOAD_MAP else 0)
