@@ -54,7 +54,7 @@ def windows(layer: Conv, codes: Array) -> Array:
     """Each output pixel's inputs, as (n, y, x, row, column, channel)."""
     size, border = layer.weights.shape[1], (layer.padding, layer.padding)
     padded = np.pad(codes, ((0, 0), border, border, (0, 0)), constant_values=layer.pad_code)
-    return sliding_window_view(padded, (1, size, size, padded.shape[3]))[:, :, :, 0, 0]
+    return sliding_window_view(sliding_window_view(padded, size, 1), size, 2).transpose(0, 1, 2, 4, 5, 3)
 
 
 def _weight_matrix(layer: Conv | Dense) -> Array:
