@@ -13,7 +13,8 @@ PYTHON := $(VENV)/bin/python
 BITVGG := $(VENV)/bin/bitvgg
 SIM_ENV := $(VENV)/.sim-installed
 DEV_ENV := $(VENV)/.dev-installed
-INSTALL := $(PYTHON) -m pip install --quiet --constraint constraints.txt --editable
+# Compiling every module of PyTorch and SciPy in advance would take most of the time.
+INSTALL := $(PYTHON) -m pip install --quiet --no-compile --constraint constraints.txt --editable
 
 .DEFAULT_GOAL := help
 .PHONY: help sim test lint hls synth proxy bench regress test-install

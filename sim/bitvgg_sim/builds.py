@@ -16,14 +16,18 @@ from .design import Design
 VERILATOR_FLAGS = ("-O3", "--x-initial", "unique", "--x-assign", "unique", "--output-split", "40000")
 
 
+def _folder_for(name: str, files: Sequence[Path], settings: Sequence[str]) -> Path:
+    digest = hashlib.sha256(repr(list(settings)).encode())
+    for path in files:
+        digest.update(path.name.encode() + hashlib.sha256(path.read_bytes()).digest())
+    return tools.cache_folder() / "builds" / f"{name}-{digest.hexdigest()[:16]}"
+
+
 def cached_build(
     name: str, files: Sequence[Path], settings: Sequence[str], make: Callable[[Path], None]
 ) -> Path:
     """The folder that `make` filled for these files and settings. Concurrent callers wait for one build."""
-    digest = hashlib.sha256(repr(list(settings)).encode())
-    for path in files:
-        digest.update(path.name.encode() + hashlib.sha256(path.read_bytes()).digest())
-    folder = tools.cache_folder() / "builds" / f"{name}-{digest.hexdigest()[:16]}"
+    folder = _folder_for(name, files, settings)
     complete = folder / ".complete"
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{folder}.lock"):
@@ -39,6 +43,8 @@ def cached_build(
 def verilate(name: str, design: Design, top: str, flags: Sequence[str], files: Sequence[Path]) -> Path:
     """Build the design with further Verilog, C++ and control `files`. Returns the executable, named `top`."""
     verilator = tools.require(tools.VERILATOR)
+    # Verilator's own library takes longer to compile than a small design, so builds share it.
+    library = _folder_for("verilated", [], [verilator.version, *VERILATOR_FLAGS, *flags])
     flags = [*VERILATOR_FLAGS, "--cc", "--exe", "--top-module", top, "--prefix", "Vtop", "-o", top, *flags]
     inputs = sorted([design.waivers, *files, *design.sources], key=lambda path: path.suffix != ".vlt")
 
@@ -46,6 +52,9 @@ def verilate(name: str, design: Design, top: str, flags: Sequence[str], files: S
         log = folder / "build.log"
         names = [name for name in copy_sources(design, inputs, folder) if not name.endswith(".h")]
         tools.run(verilator, [verilator.path, *flags, "-Mdir", ".", "-I./generated", *names], log, folder)
+        library.mkdir(exist_ok=True)
+        for compiled in library.glob("*.o"):
+            shutil.copyfile(compiled, folder / compiled.name)
         jobs = f"-j{os.cpu_count() or 1}"
         tools.run(
             verilator,
@@ -53,6 +62,8 @@ def verilate(name: str, design: Design, top: str, flags: Sequence[str], files: S
             log,
             folder,
         )
+        for compiled in folder.glob("verilated*.o"):
+            compiled.replace(library / compiled.name)
         for intermediate in (*folder.glob("*.[oa]"), *folder.glob("*.gch"), *folder.glob("Vtop*.cpp")):
             intermediate.unlink()
 
