@@ -55,11 +55,9 @@ def test_a_proof_fails_on_a_fault(name, old, new, failure, faulty, tmp_path):
     assert failure in failures[0]
 
 
-def test_the_popcount_proof_holds_and_fails_on_a_wrong_counter(tiny, tmp_path):
+def test_the_popcount_proof_holds_and_fails_on_a_dropped_bit(tiny, tmp_path):
     assert formal.prove_popcount(tiny.config, tmp_path / "right").failures == []
-    wrong = edited_copy(
-        DSLX_FOLDER, tmp_path / "dslx", "popcount.x", "right_carry ^ carry", "right_carry | carry"
-    )
+    wrong = edited_copy(DSLX_FOLDER, tmp_path / "dslx", "popcount.x", "high[0][0], NONE", "NONE, NONE")
     assert "not proved" in formal.prove_popcount(tiny.config, tmp_path / "wrong", wrong).failures[0]
 
 

@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 from itertools import product
+from math import ceil
 
 from bitvgg.compiler import LayerShape
 from bitvgg.compiler.estimate import estimate, untrained_model
+from bitvgg.compiler.passes import plan_passes
 from bitvgg.compiler.program import CompiledModel
 from bitvgg.compiler.segments import Segment
 from bitvgg.compiler.stages import lower
@@ -56,6 +58,34 @@ def every_patch_fits_its_buffers(rig: Rig) -> None:
                     require(box.rows <= rows and box.columns <= columns, f"{box} exceeds {rows}×{columns}")
 
 
+def patches_divide_a_map_evenly(rig: Rig) -> None:
+    """A sliver at the edge would cost a whole halo for a few pixels."""
+    for side, map_depth in product(range(34, 50, 3), (48, 64, 100)):
+        model = untrained_model((side, side, 1), [_CONV8, _POOL, _CONV8, _POOL, _CONV8, _POOL, _SCORES])
+        for segment in CompiledModel(model, replace(CONFIGS["tiny"], map_depth=map_depth)).segments:
+            result = segment.stages[-1].result
+            for whole, part in zip((result.height, result.width), segment.patch, strict=True):
+                require_equal(part, ceil(whole / ceil(whole / part)), f"the side of a patch of {whole}")
+
+
+def weight_ram_goes_first_to_maps_in_patches(rig: Rig) -> None:
+    """The first map takes 16 addresses, and weight RAM has room for one of the two convolutions."""
+    wide = LayerShape("conv", 64)
+    model = untrained_model((12, 12, 1), [wide, _POOL, _CONV24, _POOL, _POOL, _SCORES])
+    for map_depth, first_stays in ((31, True), (32, False)):
+        room = replace(CONFIGS["tiny"], map_depth=map_depth, weight_depth=56)
+        stages = lower(model, room)
+        stays = plan_passes(stages, room)[stages[0]][0].resident
+        require_equal(stays, first_stays, f"whether the first weights stay, with {map_depth} addresses")
+
+
+def a_flat_input_is_not_followed_by_rows(rig: Rig) -> None:
+    """It has no rows, so the computation would hold the array while it waits for the whole load."""
+    compiled = CompiledModel(untrained_model((6, 6, 2), [_HIDDEN, _SCORES]), rig.config)
+    followers = [now for now in compiled.untraced.instructions if now.get("follow_load")]
+    require_equal(followers, [], "the instructions that follow a load")
+
+
 def plans_have_not_slowed(rig: Rig) -> None:
     for input_shape, shapes, map_depth, weight_depth, record in _RECORDS:
         room = replace(CONFIGS["tiny"], map_depth=map_depth, weight_depth=weight_depth)
@@ -63,4 +93,11 @@ def plans_have_not_slowed(rig: Rig) -> None:
         require(cycles <= 1.01 * record, f"{input_shape} takes {cycles:,} cycles; its record is {record:,}")
 
 
-SCENARIOS = (what_just_fits_stays_on_chip, every_patch_fits_its_buffers, plans_have_not_slowed)
+SCENARIOS = (
+    what_just_fits_stays_on_chip,
+    every_patch_fits_its_buffers,
+    patches_divide_a_map_evenly,
+    weight_ram_goes_first_to_maps_in_patches,
+    a_flat_input_is_not_followed_by_rows,
+    plans_have_not_slowed,
+)
