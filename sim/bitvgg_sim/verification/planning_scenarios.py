@@ -60,8 +60,8 @@ def every_patch_fits_its_buffers(rig: Rig) -> None:
 
 def patches_divide_a_map_evenly(rig: Rig) -> None:
     """A sliver at the edge would cost a whole halo for a few pixels."""
-    for side, map_depth in product(range(34, 50, 3), (48, 64, 100)):
-        model = untrained_model((side, side, 1), [_CONV8, _POOL, _CONV8, _POOL, _CONV8, _POOL, _SCORES])
+    for side, map_depth in product(range(38, 51, 3), (48, 64, 100)):
+        model = untrained_model((side, side, 1), [_CONV8, _CONV8, _POOL, _CONV8, _POOL, _POOL, _SCORES])
         for segment in CompiledModel(model, replace(CONFIGS["tiny"], map_depth=map_depth)).segments:
             result = segment.stages[-1].result
             for whole, part in zip((result.height, result.width), segment.patch, strict=True):
