@@ -13,7 +13,13 @@ from bitvgg_sim.verification.architectures import any_form
 from support.networks import POOL, conv, fc, noise_for, small_model
 
 # Lower one when the design gets faster. A model that is not listed here has no ceiling.
-MOST_CYCLES = {("cifar10", "full"): 9_732, ("cifar10", "compact"): 49_633}
+MOST_CYCLES = {
+    ("cifar10", "full"): 9_732,
+    ("cifar10", "compact"): 49_633,
+    ("mnist", "full"): 4_334,
+    ("svhn", "full"): 4_719,
+    ("plates", "full"): 149_538,
+}
 
 NETWORKS = {
     "one small layer": ((1, 1, 4), [fc(2)]),
