@@ -1,6 +1,7 @@
 """Parses the command line, runs one sub-command, and turns its outcome into output and an exit status."""
 
 import argparse
+import io
 import json
 import sys
 from collections.abc import Sequence
@@ -59,6 +60,9 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A board's serial console may lack × and µ.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return _run(sys.argv[1:] if argv is None else list(argv))
     except HardwareError as error:

@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import subprocess
@@ -88,6 +89,13 @@ def test_help_lists_every_command_and_loads_nothing_heavy():
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "bitvgg.cli.main" in imported
     assert not imported & {"torch", "cv2", "cocotb", "onnx", "xls", "matplotlib", "scipy"}
+
+
+def test_an_ascii_terminal_still_gets_the_table(monkeypatch):
+    terminal = io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)
+    monkeypatch.setattr(sys, "stdout", terminal)
+    assert main(["info", "cifar10"]) == 0
+    assert b"conv13" in terminal.buffer.getvalue()
 
 
 def test_default_vectors_are_seeded_and_hold_the_extremes(bitvgg):
