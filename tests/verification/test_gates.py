@@ -77,14 +77,12 @@ def test_coverage_fails_on_each_of_its_gates(tiny, monkeypatch):
             points += [Point("toggle", file, 1, "bit", bit < toggles) for bit in range(10)]
         return coverage.judge(tiny, points, {"a point": point}).failures
 
-    monkeypatch.setattr(coverage, "UNREACHABLE_LINES", {})
+    monkeypatch.setattr(coverage, "WAIVED_LINES", {})
     assert failures() == []
     assert failures(point=False) == ["functional point missed: a point"]
     assert failures(line=False) == ["line missed: bitvgg_top.v: `default_nettype none"]
     assert len(failures(toggles=8)) == 2
-    monkeypatch.setattr(
-        coverage, "UNREACHABLE_LINES", {("bitvgg_top.v", "`default_nettype none"): "a reason"}
-    )
+    monkeypatch.setattr(coverage, "WAIVED_LINES", {("bitvgg_top.v", "`default_nettype none"): "a reason"})
     assert failures(line=False) == []
     assert "waiver not needed" in failures()[0]
 

@@ -16,7 +16,7 @@ from .cases import Case
 from .checks import Verdict
 from .plan import points_of
 from .suite import quick_suite
-from .waivers import UNREACHABLE_LINES
+from .waivers import WAIVED_LINES
 
 TOGGLE_GATE = 0.90
 # Wide enough for a tile and for the parameters. The RAMs' contents are left out.
@@ -85,9 +85,9 @@ def judge(design: Design, points: Sequence[Point], functional: dict[str, bool]) 
         for point in lines
         if not point.hit
     }
-    figures.append(f"Hand-written lines and branches: {_share(lines)}, {len(UNREACHABLE_LINES)} waived")
-    failures += [f"line missed: {file}: {text}" for file, text in sorted(missed - UNREACHABLE_LINES.keys())]
-    failures += [f"waiver not needed: {file}: {text}" for file, text in UNREACHABLE_LINES.keys() - missed]
+    figures.append(f"Hand-written lines and branches: {_share(lines)}, {len(WAIVED_LINES)} waived")
+    failures += [f"line missed: {file}: {text}" for file, text in sorted(missed - WAIVED_LINES.keys())]
+    failures += [f"waiver not needed: {file}: {text}" for file, text in WAIVED_LINES.keys() - missed]
     if not lines:
         failures.append("no line was measured")
 

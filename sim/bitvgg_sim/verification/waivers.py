@@ -1,7 +1,12 @@
 """Everything that a gate excuses, each with its reason. None depends on a line number."""
 
-# (file, the line's text): why no run can reach it.
-UNREACHABLE_LINES: dict[tuple[str, str], str] = {}
+# (file, the line's text): why no run counts it.
+WAIVED_LINES: dict[tuple[str, str], str] = {
+    (
+        "bitvgg_run_control.v",
+        "initial for (entry = 0; entry < `PROFILE_ENTRIES; entry = entry + 1) profile[entry] = 0;",
+    ): "It runs in every simulation, but at power-up, before the counts start.",
+}
 
 # A mutant's name: why no test can tell it from the original.
 EQUIVALENT_MUTANTS: dict[str, str] = {
