@@ -55,10 +55,14 @@ def test_a_proof_fails_on_a_fault(name, old, new, failure, faulty, tmp_path):
     assert failure in failures[0]
 
 
-def test_the_popcount_proof_holds_and_fails_on_a_dropped_bit(tiny, tmp_path):
+def test_the_popcount_proof_holds_and_each_step_fails_on_its_fault(tiny, tmp_path, monkeypatch):
+    monkeypatch.setitem(formal.LANE_STRIDES, "tiny", 8)
     assert formal.prove_popcount(tiny.config, tmp_path / "right").failures == []
-    wrong = edited_copy(DSLX_FOLDER, tmp_path / "dslx", "popcount.x", "high[0][0], NONE", "NONE, NONE")
-    assert "not proved" in formal.prove_popcount(tiny.config, tmp_path / "wrong", wrong).failures[0]
+    inverted = edited_copy(DSLX_FOLDER, tmp_path / "one", "popcount.x", "spread(!a0)", "spread(a0)")
+    wrong = edited_copy(inverted, tmp_path / "both", "popcount.x", "high[0][0], NONE", "NONE, NONE")
+    failures = "\n".join(formal.prove_popcount(tiny.config, tmp_path / "wrong", wrong).failures)
+    assert "planes, tiny: not proved" in failures
+    assert "total, tiny: not proved" in failures
 
 
 def test_no_unknown_value_reaches_an_output(tiny):

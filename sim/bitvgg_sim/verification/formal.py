@@ -37,6 +37,7 @@ INDUCTION = Engine(
 )
 # SAT cannot compare two different adder trees in any useful time, but a BDD of a sum is small.
 BDD = Engine("collapse -r; strash; orpos; sat", "^UNSATISFIABLE", "proved for all inputs")
+SAT = Engine("orpos; &get; &kissat", "Result: Unsatisfiable", "proved for all inputs")
 
 # Yosys commands that turn the elaborated proof into each model.
 _MODELS = {
@@ -69,7 +70,7 @@ RTL_PROOFS = (
     Proof("axi_writer", ["axi_writer", "fifo"], engine=INDUCTION),
 )
 # Every how many lanes are proved. The array is bit-sliced, so its lanes are the same logic.
-LANE_STRIDES = {"tiny": 1, "full": 32}
+LANE_STRIDES = {"tiny": 1, "compact": 8, "full": 8}
 
 
 def prove_all(design: Design, folder: Path) -> Verdict:
@@ -83,6 +84,10 @@ def prove_all(design: Design, folder: Path) -> Verdict:
         for name in LANE_STRIDES:
             verdicts.append(prove_popcount(CONFIGS[name], folder / f"popcount-{name}"))
             progress.update()
+    return _together(verdicts)
+
+
+def _together(verdicts: Sequence[Verdict]) -> Verdict:
     return Verdict(
         [figure for verdict in verdicts for figure in verdict.figures],
         [failure for verdict in verdicts for failure in verdict.failures],
@@ -109,7 +114,8 @@ def prove_popcount(config: Config, folder: Path, dslx_folder: Path | None = None
 
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "engine.x").write_text(dslx_module(config), encoding="utf-8")
-    source, paths = (_PROOFS / "counts.x").read_text(encoding="utf-8"), [folder, dslx_folder or DSLX_FOLDER]
+    paths = [folder, dslx_folder or DSLX_FOLDER]
+    source = "".join(part.read_text("utf-8") for part in (paths[1] / "popcount.x", _PROOFS / "counts.x"))
     ir = xls.convert_dslx_to_ir(source, "counts.x", "counts", additional_search_paths=list(map(str, paths)))
     array = xls.Package.parse_ir(xls.optimize_ir(ir, "__counts__counts")).schedule_and_codegen(
         with_delay_model=False,
@@ -118,8 +124,12 @@ def prove_popcount(config: Config, folder: Path, dslx_folder: Path | None = None
         " use_system_verilog: false max_inline_depth: 5",
     )
     header = f"`define LANE_STRIDE {LANE_STRIDES[config.name]}\n{verilog_header(config)}"
-    sources = {"bitvgg_defs.vh": header, "counts.v": str(array.get_verilog_text())}
-    return _prove(f"popcount, {config.name}", "popcount", sources, BDD, folder)
+    verdicts = []
+    for step, definition, engine in (("planes", "`define PLANES\n", BDD), ("total", "", SAT)):
+        sources = {"bitvgg_defs.vh": definition + header, "counts.v": str(array.get_verilog_text())}
+        title = f"popcount {step}, {config.name}"
+        verdicts.append(_prove(title, "popcount", sources, engine, folder / step))
+    return _together(verdicts)
 
 
 def _prove(title: str, name: str, sources: Mapping[str, str], engine: Engine, folder: Path) -> Verdict:
@@ -161,7 +171,7 @@ def _prove(title: str, name: str, sources: Mapping[str, str], engine: Engine, fo
             failures.append(f"{title}: not proved; see {folder / model}.log")
     # ABC's model checker wants at least one register.
     covers, answer = solve(
-        "covers", f"{'addflop; ' * (engine is BDD)}bmc3 -a -F {_COVER_CYCLES} -T {_SECONDS}"
+        "covers", f"{'addflop; ' * (engine in (BDD, SAT))}bmc3 -a -F {_COVER_CYCLES} -T {_SECONDS}"
     )
     if not covers or f"All {covers} outputs are found to be SAT" not in answer:
         failures.append(f"{title}: a cover is not reached; see {folder / 'covers.log'}")
