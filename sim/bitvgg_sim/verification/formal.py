@@ -36,7 +36,7 @@ INDUCTION = Engine(
     f"bmc3 -g -F 2 -T {_SECONDS}", "No output asserted in 2 frames", models=("asserts", "step")
 )
 # SAT cannot compare two different adder trees in any useful time, but a BDD of a sum is small.
-BDD = Engine("collapse -r; strash; orpos; sat", "^UNSATISFIABLE", "proved for all inputs")
+BDD = Engine("collapse -r; muxes; strash; orpos; sat", "^UNSATISFIABLE", "proved for all inputs")
 SAT = Engine("orpos; &get; &kissat", "Result: Unsatisfiable", "proved for all inputs")
 
 # Yosys commands that turn the elaborated proof into each model.

@@ -26,10 +26,17 @@ _BLOCK_RAM = Path(__file__).parent / "hdl" / "block_ram.sv"
 # Icarus is slow, so it takes only the random cases that are this short.
 _SEEDS, _MOST_CYCLES = range(64), 500
 
+# block_ram.sv starts with noise of its own, and no port here both reads and writes, resets, or is chained.
+_UNMODELLED_PARAMETERS = (
+    *(f"INIT_{row:02X}" for row in range(128)),
+    *(f"INITP_{row:02X}" for row in range(16)),
+    *(f"{name}_{port}" for name in ("INIT", "SRVAL", "WRITE_MODE", "RAM_EXTENSION") for port in "AB"),
+)
 _MAPPING = (
     f"synth_xilinx -family xc7 -flatten -nowidelut -noiopad -noclkbuf -top {TOP}",
     # The chip's registers start at some value. One wide wire would wake all its readers for each bit.
     "setundef -params -random 1; splitnets; opt_clean -purge",
+    f"setparam {' '.join(f'-unset {name}' for name in _UNMODELLED_PARAMETERS)} t:RAMB36E1",
     "write_verilog -noattr netlist.v",
     "write_file cells.v +/xilinx/cells_sim.v",
 )

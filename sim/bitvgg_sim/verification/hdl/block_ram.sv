@@ -3,7 +3,7 @@
 `default_nettype none
 
 module RAMB36E1 #(
-    parameter RAM_MODE = "TDP",
+    parameter RAM_MODE = "TDP", DOA_REG = 0, DOB_REG = 0,
     parameter READ_WIDTH_A = 0, READ_WIDTH_B = 0, WRITE_WIDTH_A = 0, WRITE_WIDTH_B = 0
 ) (
     input  wire        CLKARDCLK, CLKBWRCLK, ENARDEN, ENBWREN,
@@ -27,6 +27,7 @@ module RAMB36E1 #(
     {DOADO, DOBDO, DOPADOP, DOPBDOP} = {$random, $random, $random};
     if (READ_WIDTH_A % 9 || READ_WIDTH_B % 9 || WRITE_WIDTH_A % 9 || WRITE_WIDTH_B % 9)
       $fatal(1, "error: %m has a port width that is not modelled");
+    if (DOA_REG || DOB_REG) $fatal(1, "error: %m has an output register, which is not modelled");
   end
 
   function automatic integer first_byte(input [15:0] address, input integer width);
