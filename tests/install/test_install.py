@@ -28,7 +28,8 @@ def wheel(folder):
 
 
 def git_url(folder):
-    return f"git+{CHECKOUT.as_uri()}"
+    # pip 23 refuses a git URL without a host.
+    return CHECKOUT.as_uri().replace("file://", "git+file://localhost")
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
