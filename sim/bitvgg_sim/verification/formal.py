@@ -114,9 +114,11 @@ def prove_popcount(config: Config, folder: Path, dslx_folder: Path | None = None
 
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "engine.x").write_text(dslx_module(config), encoding="utf-8")
-    paths = [folder, dslx_folder or DSLX_FOLDER]
-    source = "".join(part.read_text("utf-8") for part in (paths[1] / "popcount.x", _PROOFS / "counts.x"))
-    ir = xls.convert_dslx_to_ir(source, "counts.x", "counts", additional_search_paths=list(map(str, paths)))
+    dslx_folder = dslx_folder or DSLX_FOLDER
+    source = "".join(part.read_text("utf-8") for part in (dslx_folder / "popcount.x", _PROOFS / "counts.x"))
+    ir = xls.convert_dslx_to_ir(
+        source, "counts.x", "counts", additional_search_paths=[str(folder), str(dslx_folder)]
+    )
     array = xls.Package.parse_ir(xls.optimize_ir(ir, "__counts__counts")).schedule_and_codegen(
         with_delay_model=False,
         scheduling_options_textproto="",
@@ -124,9 +126,10 @@ def prove_popcount(config: Config, folder: Path, dslx_folder: Path | None = None
         " use_system_verilog: false max_inline_depth: 5",
     )
     header = f"`define LANE_STRIDE {LANE_STRIDES[config.name]}\n{verilog_header(config)}"
+    verilog = str(array.get_verilog_text())
     verdicts = []
     for step, definition, engine in (("planes", "`define PLANES\n", BDD), ("total", "", SAT)):
-        sources = {"bitvgg_defs.vh": definition + header, "counts.v": str(array.get_verilog_text())}
+        sources = {"bitvgg_defs.vh": definition + header, "counts.v": verilog}
         title = f"popcount {step}, {config.name}"
         verdicts.append(_prove(title, "popcount", sources, engine, folder / step))
     return _together(verdicts)
