@@ -56,8 +56,9 @@ def test_a_proof_fails_on_a_fault(name, old, new, failure, faulty, tmp_path):
 
 
 def test_the_popcount_proof_holds_and_each_step_fails_on_its_fault(tiny, tmp_path, monkeypatch):
-    monkeypatch.setitem(formal.LANE_STRIDES, "tiny", 8)
     assert formal.prove_popcount(tiny.config, tmp_path / "right").failures == []
+    # A few lanes are enough to show a fault.
+    monkeypatch.setitem(formal.LANE_STRIDES, "tiny", 8)
     inverted = edited_copy(DSLX_FOLDER, tmp_path / "one", "popcount.x", "spread(!a0)", "spread(a0)")
     wrong = edited_copy(inverted, tmp_path / "both", "popcount.x", "high[0][0], NONE", "NONE, NONE")
     failures = "\n".join(formal.prove_popcount(tiny.config, tmp_path / "wrong", wrong).failures)
