@@ -13,19 +13,28 @@ from .camera import FOOTPRINT, Camera, lattice, outline, silhouette_of
 from .scenery import BLACK, SQUARE, WHITE, Colour, any_colour, circle, fill, stroke, translucent, turned
 
 _RACK_COLOURS = ((25, 25, 28), (40, 90, 200), (230, 200, 40), (60, 160, 90), (200, 50, 50), (225, 225, 225))
+_TIP_COLOURS = (
+    (235, 235, 230),
+    (235, 235, 230),
+    (165, 170, 175),
+    (235, 215, 90),
+    (90, 140, 220),
+    (30, 30, 30),
+)
 
 
 def draw_tip_rack(scene: Array, camera: Camera, rng: Generator) -> None:
     """The 8×12 grid of a 96-well plate, but of narrow collars that stand on a tall box, with some gone."""
-    height = rng.uniform(25, 50)
+    height = rng.uniform(25, 60)
     _draw_block(scene, camera, height, rng)
     centres = lattice(12, 8) * 9
-    _fill_all(scene, camera(centres[:, None] + circle(10) * rng.uniform(1.8, 2.7), height), BLACK, 0.7)
+    holes = camera(centres[:, None] + circle(10) * rng.uniform(1.6, 2.7), height)
+    _fill_all(scene, holes, BLACK, rng.uniform(0.5, 0.9))
     used = np.linspace(0, 1, len(centres)) if rng.random() < 0.7 else rng.random(len(centres))
-    tips, radius = centres[used < rng.uniform(0, 1.8), None], rng.uniform(2.4, 3.7)
-    colour, top = _shaded(rng.choice([(235, 235, 230), (235, 215, 90), (30, 30, 30)]), rng), height + 9
+    tips, radius = centres[used < rng.uniform(0, 1.8), None], rng.uniform(2.4, 3.8)
+    colour, top = _shaded(rng.choice(_TIP_COLOURS), rng), height + rng.uniform(7, 16)
     for level in (height + 2, height + 5, top):
-        _fill_all(scene, camera(tips + circle(12) * radius, level), colour, rng.uniform(0.4, 0.9))
+        _fill_all(scene, camera(tips + circle(12) * radius, level), colour, rng.uniform(0.15, 0.9))
     _fill_all(scene, camera(tips + circle(10) * radius * 0.7, top), BLACK, rng.uniform(0.1, 0.5))
     _fill_all(scene, camera(tips + circle(6) * radius * 0.3, top), any_colour(rng), rng.uniform(0.4, 1))
 
@@ -80,7 +89,7 @@ def draw_checkerboard(scene: Array, camera: Camera, rng: Generator) -> None:
 
 def draw_keyboard(scene: Array, camera: Camera, rng: Generator) -> None:
     """Or a keypad. The rows of a keyboard are staggered."""
-    columns, rows = rng.integers((4, 3), (17, 7))
+    columns, rows = rng.integers((4, 3), (23, 7))
     pitch, places = (FOOTPRINT / (columns + 1, rows + 1)).min(), lattice(columns, rows)
     places[:, 0] += (columns > 8) * (places[:, 1] * 0.4 % 0.8 - 0.4)
     fill(scene, camera(SQUARE * (columns + 1, rows + 0.6) * pitch / 2, 0), any_colour(rng))
@@ -91,18 +100,39 @@ def draw_keyboard(scene: Array, camera: Camera, rng: Generator) -> None:
     stroke(scene, camera(letters * pitch, 4), any_colour(rng), camera.scale * 0.4, closed=False)
 
 
-LOOKALIKES: dict[str, Callable[[Array, Camera, Generator], None]] = {
-    "tip rack": draw_tip_rack,
-    "tube rack": draw_tube_rack,
-    "reservoir": draw_reservoir,
-    "grid": draw_grid,
-    "checkerboard": draw_checkerboard,
-    "keyboard": draw_keyboard,
+def draw_storage_box(scene: Array, camera: Camera, rng: Generator) -> None:
+    """Round holes as close as wells are, but in a block that is too square or too long for a plate."""
+    rows = int(rng.integers(4, 11))
+    counts = np.array((rows, rows) if rng.random() < 0.4 else (rng.integers(10, 19), rng.integers(2, 6)))
+    pitch, height = (FOOTPRINT / (counts + 0.6)).min(), rng.uniform(8, 25)
+    base, top = (camera(SQUARE * (counts + 0.6) * pitch / 2, level) for level in (0, height))
+    fill(scene, silhouette_of(base, top), any_colour(rng))
+    fill(scene, top, _rack_colour(rng))
+    holes = camera((lattice(*counts)[:, None] + circle(12) * rng.uniform(0.28, 0.44)) * pitch, height)
+    _fill_all(scene, holes, BLACK, rng.uniform(0.2, 0.8))
+    _fill_all(scene, holes[rng.random(len(holes)) < rng.uniform(-0.3, 1.2)], _rack_colour(rng), 0.9)
+
+
+# Each with its share. Tip racks are the most like plates.
+LOOKALIKES: dict[Callable[[Array, Camera, Generator], None], float] = {
+    draw_tip_rack: 0.35,
+    draw_tube_rack: 0.15,
+    draw_storage_box: 0.15,
+    draw_keyboard: 0.12,
+    draw_reservoir: 0.1,
+    draw_grid: 0.07,
+    draw_checkerboard: 0.06,
 }
+
+
+def draw_lookalike(scene: Array, camera: Camera, rng: Generator) -> None:
+    list(LOOKALIKES)[rng.choice(len(LOOKALIKES), p=list(LOOKALIKES.values()))](scene, camera, rng)
 
 
 def _draw_block(scene: Array, camera: Camera, height: float, rng: Generator, opacity: float = 1) -> None:
     top, colour = camera(outline(rng.uniform(1, 5)), height), _rack_colour(rng)
+    with translucent(scene, rng.uniform(0, 0.5) * opacity, blur=rng.uniform(5, 25)) as canvas:
+        fill(canvas, camera(outline(0) + rng.normal(0, 3, 2), 0), BLACK)
     with translucent(scene, opacity) as canvas:
         sides = _shaded(np.multiply(colour, 0.7), rng) if rng.random() < 0.6 else any_colour(rng)
         fill(canvas, silhouette_of(camera(outline(0), 0), top), sides)

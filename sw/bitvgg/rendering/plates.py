@@ -102,6 +102,8 @@ def draw_plate(
         shade = any_colour(rng)
         for rim in rims:
             fill(canvas, rim, shade)
+    if plastic and not clear:
+        _shade_wells(scene, rims, rng)
     if rng.random() < 0.6:
         _pour(scene, floors, rng)
 
@@ -126,6 +128,18 @@ def draw_plate(
 
 def _colour_of(plastic: Plastic | None, rng: Generator) -> Colour:
     return (rng.uniform(*_GREYS[plastic]),) * 3 if plastic else any_colour(rng)
+
+
+def _shade_wells(scene: Array, rims: Array, rng: Generator) -> None:
+    """In an opaque well, the wall that faces away from the light is a dark crescent."""
+    centres = rims.mean(1, keepdims=True)
+    lit = centres + (rims - centres) * 0.8 + 0.2 * (rims - centres)[:, rng.integers(rims.shape[1]), None]
+    shadows = np.zeros(scene.shape[:2], np.uint8)
+    for shapes, shade in ((rims, 255), (lit, 0)):
+        for shape in shapes:
+            fill(shadows, shape, (shade,))
+    with translucent(scene, rng.uniform(0, 0.5)) as canvas:
+        canvas[shadows > 127] = BLACK
 
 
 def _pour(scene: Array, wells: Array, rng: Generator) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 
@@ -15,19 +16,21 @@ from bitvgg_golden.maps import Array
 
 from ..pictures.boxes import Box, Labelled
 from ..pictures.images import image_files, read_image
+from ..pictures.preprocess import BACKGROUND
 from .camera import FOOTPRINT, Camera, lattice, outline, tilted
 from .files import write_rendered
-from .lookalikes import LOOKALIKES
+from .grounds import FRAME, draw_jumble, draw_mat, metal, part_of
+from .lookalikes import draw_lookalike
 from .plates import LAYOUTS, Plastic, draw_plate
-from .scenery import HEIGHT, WIDTH, any_colour, bench, circle, fill, photographed, stroke, surface, turned
+from .scenery import WIDTH, any_colour, bench, circle, fill, photographed, stroke, turned
 
-FRAME = np.array([WIDTH, HEIGHT])
 # A plate's length, as a share of the frame's width.
-LEAST_SHARE = 0.1
-DECK_SHARE, PHOTOGRAPH_SHARE, PLATE_SHARE = 0.3, 0.3, 0.6
+LEAST_SHARE, CROWDED_SHARE = 0.1, 0.45
+DECK_SHARE, PHOTOGRAPH_SHARE, PLATE_SHARE = 0.3, 0.25, 0.6
+JUMBLE_SHARE, MAT_SHARE = 0.35, 0.2
 # Things are drawn with at least so many pixels to a millimetre, since a line is never thinner than one.
 LEAST_DETAIL = 2
-PLASTICS: tuple[Plastic, ...] = ("clear", "clear", "clear", "white", "black")
+PLASTICS: tuple[Plastic, ...] = ("clear", "clear", "clear", "white", "white", "black")
 # Of scikit-image, whose `data` module credits each.
 PHOTOGRAPHS = (
     *("astronaut.png", "brick.png", "camera.png", "chelsea.png", "coffee.png", "coins.png", "grass.png"),
@@ -46,25 +49,36 @@ def bundled_photographs() -> list[Path]:
 
 
 def render_workplace(rng: Generator, photographs: Sequence[Path]) -> tuple[Array, list[Labelled]]:
-    """A 640×480 RGB scene, and its plates."""
-    if rng.random() < DECK_SHARE:
-        scene = _metal(rng)
-        cameras = _draw_deck(scene, rng)
-    else:
-        photograph = photographs[rng.integers(len(photographs))]
-        scene = _part_of(read_image(photograph), rng) if rng.random() < PHOTOGRAPH_SHARE else bench(rng)
-        cameras = _scattered(rng)
-    plates = [plate for camera in cameras if (plate := _draw_thing(scene, camera, rng))]
-    return _compressed(photographed(_shaken(scene, rng), rng), rng), plates
+    """A 640×480 RGB scene, with its plates and, as background, what only looks like one."""
+    on_deck = rng.random() < DECK_SHARE
+    scene = _ground(rng, photographs, on_deck)
+    cameras = _draw_deck(scene, rng) if on_deck else _scattered(rng)
+    things = [_draw_thing(scene, camera, rng) for camera in cameras]
+    return _compressed(_developed(photographed(_shaken(scene, rng), rng), rng), rng), things
 
 
-def _draw_thing(scene: Array, camera: Camera, rng: Generator) -> Labelled | None:
+def _ground(rng: Generator, photographs: Sequence[Path], on_deck: bool) -> Array:
+    def photograph() -> Array:
+        return part_of(read_image(photographs[rng.integers(len(photographs))]), rng)
+
+    scene = metal(rng) if on_deck else photograph() if rng.random() < PHOTOGRAPH_SHARE else bench(rng)
+    if rng.random() < JUMBLE_SHARE:
+        draw_jumble(scene, photograph(), rng)
+    if rng.random() < MAT_SHARE:
+        draw_mat(scene, rng)
+    return scene
+
+
+def _draw_thing(scene: Array, camera: Camera, rng: Generator) -> Labelled:
     with _magnified(scene, camera) as (canvas, close, zoom):
-        if rng.random() >= PLATE_SHARE:
-            LOOKALIKES[rng.choice(list(LOOKALIKES))](canvas, close, rng)
-            return None
-        label = str(rng.choice(list(LAYOUTS)))
-        box = draw_plate(canvas, LAYOUTS[label], rng, close, PLASTICS[rng.integers(len(PLASTICS))]).box
+        if rng.random() < PLATE_SHARE:
+            label = str(rng.choice(list(LAYOUTS)))
+            # Plates for PCR, and those with round bottoms, show smaller wells.
+            layout = replace(LAYOUTS[label], diameter=LAYOUTS[label].diameter * rng.uniform(0.88, 1.04))
+            box = draw_plate(canvas, layout, rng, close, PLASTICS[rng.integers(len(PLASTICS))]).box
+        else:
+            label, box = BACKGROUND, Box.within(canvas, *np.ravel(close.bounds()))
+            draw_lookalike(canvas, close, rng)
     corners = (np.reshape(box, (2, 2)) - close.offset) / zoom + camera.offset
     return Labelled(label, Box.within(scene, *corners.ravel()))
 
@@ -81,10 +95,13 @@ def _magnified(scene: Array, camera: Camera) -> Iterator[tuple[Array, Camera, in
 
 
 def _scattered(rng: Generator) -> list[Camera]:
-    """Things that do not touch: the first of any size, and the others as they find room."""
+    """Things that do not touch: a few after one of any size, or a crowd of small ones."""
     cameras: list[Camera] = []
-    for attempt in range(rng.choice([0, 1, 6, 20], p=[0.08, 0.17, 0.35, 0.4])):
-        share = np.exp(rng.uniform(np.log(LEAST_SHARE), 0)) if attempt else rng.uniform(LEAST_SHARE, 1)
+    attempts = rng.choice([0, 1, 8, 20], p=[0.05, 0.15, 0.35, 0.45])
+    greatest = CROWDED_SHARE if attempts > 8 else 1
+    for attempt in range(attempts):
+        share = np.exp(rng.uniform(*np.log([LEAST_SHARE, greatest])))
+        share = share if attempt else rng.uniform(LEAST_SHARE, greatest)
         camera = Camera.random(rng).anywhere_in(FRAME, share, rng)
         least, most = camera.bounds()
         apart = all((least > far).any() or (most < near).any() for near, far in map(Camera.bounds, cameras))
@@ -116,30 +133,16 @@ def _draw_deck(scene: Array, rng: Generator) -> list[Camera]:
     return cameras
 
 
-def _metal(rng: Generator) -> Array:
-    """Brushed, and now and then drilled like a breadboard."""
-    streaks = rng.normal(rng.uniform(50, 210), rng.uniform(2, 10), rng.permutation([4, 300]))
-    grey = cv2.resize(streaks.clip(0, 255).astype(np.uint8), (WIDTH, HEIGHT))
-    scene: Array = cv2.addWeighted(cv2.merge([grey] * 3), 0.8, surface(rng), 0.2, 0)
-    if rng.random() < 0.3:
-        pitch, colour = rng.uniform(14, 60), any_colour(rng)
-        hole = circle(10) * pitch * rng.uniform(0.08, 0.25)
-        for centre in lattice(*(FRAME // pitch + 1).astype(int)) * pitch + FRAME / 2:
-            fill(scene, centre + hole, colour)
-    return scene
-
-
-def _part_of(photograph: Array, rng: Generator) -> Array:
-    photograph = np.rot90(photograph, rng.integers(4))
-    whole = np.array(photograph.shape[1::-1])
-    size = np.ceil(FRAME * (whole / FRAME).min() * rng.uniform(0.4, 0.99)).astype(int)
-    corner = rng.integers(whole - size + 1)
-    part = Box(*corner, *(corner + size)).crop(photograph)[..., rng.permutation(3)]
-    return cv2.resize(np.ascontiguousarray(part), (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA)
-
-
 def _shaken(scene: Array, rng: Generator) -> Array:
     return cv2.blur(scene, rng.permutation([1, rng.choice([1, 1, 1, 3, 5])]).tolist())
+
+
+def _developed(scene: Array, rng: Generator) -> Array:
+    """A camera sets its own exposure, now and then too high, bends the greys, and sharpens."""
+    gain = np.clip(rng.uniform(170, 290) / max(np.percentile(scene[::8, ::8], 98), 1), 0.7, 2.5)
+    greys = 255 * np.minimum(gain * np.arange(256) / 255, 1) ** rng.uniform(0.7, 1.3)
+    scene, sharpening = cv2.LUT(scene, greys.astype(np.uint8)), max(rng.uniform(-0.5, 1.2), 0)
+    return cv2.addWeighted(scene, 1 + sharpening, cv2.blur(scene, (3, 3)), -sharpening, 0)
 
 
 def _compressed(scene: Array, rng: Generator) -> Array:

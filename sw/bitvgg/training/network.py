@@ -146,7 +146,7 @@ class Units(nn.Module):
 
     def centred(self, pixels: Tensor) -> Tensor:
         """The first layer's input, (N, C, H, W)."""
-        return pixels.permute(0, 3, 1, 2).to(self.weights[0].dtype) - PIXEL_CENTRE
+        return pixels.to(self.weights[0].dtype, copy=True).sub_(PIXEL_CENTRE).permute(0, 3, 1, 2)
 
 
 class VGG(Units):

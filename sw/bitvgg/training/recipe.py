@@ -172,6 +172,7 @@ class Detector(_Table):
     views: Annotated[int, Field(ge=2)] = 1000
     mosaic: Annotated[float, Field(ge=0, le=1)] = 0.75
     colour: Share = 0.3
+    large_bias: Annotated[float, Field(ge=0, le=4)] = 0
 
 
 class Stage(_Table):

@@ -26,20 +26,22 @@ def test_a_box_fits_its_plate_at_any_size(share, monkeypatch):
     assert box.iou(Box(columns.min(), rows.min(), columns.max() + 1, rows.max() + 1)) > 0.9
 
 
-@pytest.mark.parametrize("name", LOOKALIKES)
-def test_a_lookalike_is_drawn_where_a_plate_would_be(name):
+@pytest.mark.parametrize("draw", LOOKALIKES)
+def test_a_lookalike_is_drawn_where_a_plate_would_be(draw):
     for rng in map(np.random.default_rng, range(4)):
         picture, camera = blank(), Camera.random(rng).anywhere_in(workplaces.FRAME, 0.3, rng)
-        LOOKALIKES[name](picture, camera, rng)
-        changed = (picture != blank()).any(axis=2)
+        draw(picture, camera, rng)
+        changed = abs(picture - blank().astype(int)).max(axis=2) > 40
         assert Box.within(picture, *np.ravel(camera.bounds())).crop(changed).sum() > 0.7 * changed.sum() > 0
 
 
 def test_render_writes_a_varied_labelled_folder_that_its_seed_repeats(tmp_path, capsys):
     run_json(capsys, "render", "-o", tmp_path / "a", "-n", 16)
     album = find_photos(tmp_path / "a")
-    assert set(album.class_names) == set(LAYOUTS) and len(album.photos) == 16 and not album.skipped
-    counts = [len(photo.boxes) for photo in album.photos]
+    assert (
+        set(album.class_names) == {*LAYOUTS, "background"} and len(album.photos) == 16 and not album.skipped
+    )
+    counts = [sum(label in LAYOUTS for label in photo.labels) for photo in album.photos]
     sides = [max(np.subtract(box[2:], box[:2])) for photo in album.photos for _, box in photo.boxes]
     assert min(counts) == 0 and max(counts) >= 3 and 55 < min(sides) < 90 and max(sides) > 400
     for seed in (0, 1):
@@ -50,7 +52,9 @@ def test_render_writes_a_varied_labelled_folder_that_its_seed_repeats(tmp_path, 
 
 
 def test_a_users_backgrounds_are_drawn_on_and_a_broken_one_leaves_no_scenes(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(workplaces, "DECK_SHARE", 0)
+    for share in ("DECK_SHARE", "JUMBLE_SHARE", "MAT_SHARE"):
+        monkeypatch.setattr(workplaces, share, 0)
+    monkeypatch.setattr(workplaces, "_developed", lambda scene, rng: scene)
     monkeypatch.setattr(workplaces, "PHOTOGRAPH_SHARE", 1)
     background = save(tmp_path / "mine/a.png", scene()[:1, :3] // 30)
     run_json(capsys, "render", "-o", tmp_path / "a", "-n", 1, "--backgrounds", background.parent)

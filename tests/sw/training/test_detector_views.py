@@ -5,10 +5,11 @@ import torch
 from bitvgg.detection.cells import decode
 from bitvgg.pictures.boxes import Box
 from bitvgg.training.detector.loss import detection_loss, targets_of
-from bitvgg.training.detector.photos import load_photographs, small_box_warnings
+from bitvgg.training.detector.photos import Example, load_photographs, small_box_warnings
 from bitvgg.training.detector.views import View, Views
 from bitvgg.training.recipe import load_recipe
-from support.discs import write_discs
+from bitvgg_golden import BitvggError
+from support.discs import BLUE_LABEL, write_discs
 from support.scenes import LEFT, RED, save, scene
 
 RECIPE = load_recipe("detector")
@@ -31,6 +32,46 @@ def test_boxes_follow_their_objects_through_every_change(tmp_path):
             Box(*box).crop(unexplained)[:] = False
         assert unexplained.mean() < 0.02
     assert len(seen) > 45 and np.median(seen) == pytest.approx(np.pi / 4, abs=0.03)
+
+
+def lead_sides(examples, **settings):
+    """Of the one box in each of 200 plain views. A decoy's view has none."""
+    recipe = RECIPE.changed(detector={"mosaic": 0, **settings}, augmentation={"zoom": 0, "rotate": 0})
+    views, rng = Views(examples, 1, recipe), np.random.default_rng(0)
+    return np.array([np.ptp(views.draw(rng).boxes[:, ::2], axis=1).sum() for _ in range(200)])
+
+
+def example(side, decoy=False):
+    box, none = np.array([[50.0, 50, 50 + side, 50 + side]]), np.empty((0, 4))
+    boxes, decoys = (none, box) if decoy else (box, none)
+    return Example(np.zeros((256, 320, 3), np.uint8), 1, boxes, np.zeros(len(boxes), int), none, decoys)
+
+
+def test_decoys_are_shown_as_often_as_a_class():
+    assert 0.35 < (lead_sides([*[example(20)] * 19, example(20, decoy=True)]) == 0).mean() < 0.5
+
+
+def test_large_bias_shows_large_objects_more_often():
+    examples = [*[example(20)] * 9, example(60)]
+    assert (lead_sides(examples) > 40).mean() < 0.16
+    assert 0.35 < (lead_sides(examples, large_bias=2) > 40).mean() < 0.5
+
+
+def test_background_boxes_become_decoys(tmp_path):
+    photos = write_discs(tmp_path, 8)
+    for path in photos.rglob("*.xml"):
+        path.write_bytes(path.read_bytes().replace(b">red<", b">Background<"))
+    photographs = load_photographs(RECIPE, photos)
+    assert photographs.classes == (BLUE_LABEL,) and any(len(one.decoys) for one in photographs.train)
+
+
+def test_too_many_pixels_are_refused_with_the_number_that_fit(tmp_path, monkeypatch):
+    photos = write_discs(tmp_path, 8)
+    held = load_photographs(RECIPE, photos).train[0].pixels.nbytes
+    monkeypatch.setattr("bitvgg.training.detector.photos.MAX_BYTES", 4 * held)
+    with pytest.raises(BitvggError, match=r"use --limit 4$"):
+        load_photographs(RECIPE, photos)
+    assert len(load_photographs(RECIPE.changed(training={"limit": 4}), photos).train) == 4
 
 
 def ideal_cells(targets):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-import math
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ from bitvgg_golden.maps import Array, Shape
 
 from ...labels import Album, Photo, Shares, load_photos
 from ...pictures.boxes import Box, Labelled
-from ...pictures.images import read_image
+from ...pictures.images import read_image, upright_size
 from ...pictures.letterbox import fitting_size, resized
 from ...pictures.preprocess import BACKGROUND
 from ...progress import progress_bar
@@ -32,13 +32,17 @@ SMALL_SHARE = 0.1
 
 @dataclass(frozen=True)
 class Example:
-    """`boxes` and `crowds` are (n, 4) corners in `pixels`, which times `scale` have the size of the input."""
+    """Boxes are (n, 4) corners in `pixels`, which times `scale` have the size of the input.
+
+    `decoys` are those that are labelled as background.
+    """
 
     pixels: Array
     scale: float
     boxes: Array
     classes: Array
     crowds: Array
+    decoys: Array
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ class Photographs:
     def digest(self) -> str:
         digest = hashlib.sha256(repr(self.classes).encode())
         for example in self.train:
-            for part in (example.pixels, example.boxes, example.classes, example.crowds):
+            for part in (example.pixels, example.boxes, example.classes, example.crowds, example.decoys):
                 digest.update(repr(part.shape).encode() + part.tobytes())
         return digest.hexdigest()
 
@@ -70,8 +74,7 @@ def load_photographs(recipe: Recipe, folder: Path) -> Photographs:
         f"{folder} has no validation photograph with an object, to choose the threshold on;"
         " add photographs, or raise training.validation_share",
     )
-    most = int(MAX_BYTES / (3 * DETAIL**2 * math.prod(shape)))
-    require(len(photos) <= most, f"{len(photos):,} training photographs pass 8 GiB; use --limit {most}")
+    _check_size(photos, shape)
     if any(photo.folder_class for photo in photos):
         album.notes.append("a photograph in a class's folder has no box, so the whole of it is the object")
     if unseen := [name for name in album.class_names if _is_object(name) and name not in classes]:
@@ -97,6 +100,17 @@ def small_box_warnings(photographs: Photographs, recipe: Recipe) -> list[str]:
     return warnings
 
 
+def _check_size(photos: Sequence[Photo], shape: Shape) -> None:
+    sizes = (_held_size(*upright_size(photo.path), shape) for photo in photos)
+    for count, total in enumerate(itertools.accumulate(3 * width * height for width, height in sizes)):
+        require(total <= MAX_BYTES, f"{len(photos):,} training photographs pass 8 GiB; use --limit {count}")
+
+
+def _held_size(width: int, height: int, shape: Shape) -> tuple[int, int]:
+    fitted = fitting_size(width, height, shape)
+    return min((width, height), (round(DETAIL * fitted[0]), round(DETAIL * fitted[1])))
+
+
 def _is_object(label: str) -> bool:
     return label.casefold() != BACKGROUND
 
@@ -104,8 +118,7 @@ def _is_object(label: str) -> bool:
 def _example(photo: Photo, classes: tuple[str, ...], shape: Shape) -> Example:
     picture = read_image(photo.path)
     whole = Box.whole(picture)
-    fitted = fitting_size(whole.right, whole.bottom, shape)
-    size = min(whole[2:], (round(DETAIL * fitted[0]), round(DETAIL * fitted[1])))
+    fitted, size = fitting_size(*whole[2:], shape), _held_size(*whole[2:], shape)
     given = [Labelled(photo.folder_class, whole)] if photo.folder_class else photo.boxes
     objects = [one for one in given if _is_object(one.label)]
 
@@ -118,4 +131,5 @@ def _example(photo: Photo, classes: tuple[str, ...], shape: Shape) -> Example:
         shrunk([box for _, box in objects]),
         np.array([classes.index(label) for label, _ in objects], np.int64),
         shrunk(photo.crowds),
+        shrunk([box for label, box in photo.boxes if not _is_object(label)]),
     )

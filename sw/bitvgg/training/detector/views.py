@@ -24,8 +24,13 @@ CENTRED_SHARE = 0.8
 # A tile is halved while each half is this many times its object, and this share of the view.
 ROOM = 1.1
 LEAST_TILE_SHARE = 0.28
+# A large view takes more tiles, not larger ones.
+ENOUGH_TILE = (90, 72)
 MAX_STRETCH = 0.1
 FITTING_TRIES = 6
+MOST_REPEATS = 50
+# For each class, the boxes with their photographs.
+_Subjects = list[list[tuple[Example, Array]]]
 
 
 @dataclass(frozen=True)
@@ -51,16 +56,20 @@ class Views:
     def __init__(self, examples: Sequence[Example], classes: int, recipe: Recipe) -> None:
         assert recipe.network.input_size and recipe.detector
         self._examples, self._size = examples, recipe.network.input_size
+        self._least_tile = np.minimum(LEAST_TILE_SHARE * np.array(self._size[::-1]), ENOUGH_TILE)
         self._changes, self._settings = recipe.augmentation, recipe.detector
-        self._objects: list[list[tuple[Example, Array]]] = [[] for _ in range(classes)]
+        self._objects: _Subjects = [[] for _ in range(classes)]
         for example in examples:
             for box, number in zip(example.boxes, example.classes, strict=True):
                 self._objects[number].append((example, box))
+        if decoys := [(example, box) for example in examples for box in example.decoys]:
+            self._objects.append(decoys)
+        self._leads = [_by_size(objects, self._settings.large_bias) for objects in self._objects]
 
     def draw(self, rng: Generator) -> View:
         pixels = np.empty((*self._size, 3), np.uint8)
         tiled = rng.random() < self._settings.mosaic
-        waiting, parts = [(Box.whole(pixels), self._pose(rng))], []
+        waiting, parts = [(Box.whole(pixels), self._pose(self._leads, rng))], []
         while waiting:
             tile, pose = waiting.pop()
             if tiled and (halves := self._halves(tile, pose, rng)):
@@ -72,15 +81,15 @@ class Views:
     def _pose_within(self, tile: Box, rng: Generator) -> _Pose:
         """One whose subject fits, if a few tries find it."""
         for _ in range(FITTING_TRIES):
-            pose = self._pose(rng)
+            pose = self._pose(self._objects, rng)
             if (_sides(pose.subject) <= np.subtract(tile[2:], tile[:2])).all():
                 break
         return pose
 
-    def _pose(self, rng: Generator) -> _Pose:
-        """Each class is the subject equally often, so that rare ones are learned too."""
+    def _pose(self, subjects: _Subjects, rng: Generator) -> _Pose:
+        """Each class is the subject equally often, so that rare ones are learned too. Decoys count as one."""
         if rng.random() < CENTRED_SHARE:
-            objects = self._objects[rng.integers(len(self._objects))]
+            objects = subjects[rng.integers(len(subjects))]
             example, subject = objects[rng.integers(len(objects))]
         else:
             example = self._examples[rng.integers(len(self._examples))]
@@ -97,7 +106,7 @@ class Views:
     def _halves(self, tile: Box, pose: _Pose, rng: Generator) -> tuple[Box, Box] | None:
         """The first has room for the subject."""
         sides = np.subtract(tile[2:], tile[:2])
-        least = np.maximum(ROOM * _sides(pose.subject), LEAST_TILE_SHARE * np.array(self._size[::-1]))
+        least = np.maximum(ROOM * _sides(pose.subject), self._least_tile)
         axis = int((sides / least).argmax())
         if sides[axis] < 2 * least[axis]:
             return None
@@ -131,6 +140,13 @@ class Views:
         if self._changes.invert and rng.random() < 0.5:
             gain = -gain
         return np.column_stack([gain * mix, np.full(3, GREY * (1 - gain + rng.uniform(-1, 1) * contrast))])
+
+
+def _by_size(objects: list[tuple[Example, Array]], power: float) -> list[tuple[Example, Array]]:
+    """Each object as often as its length, to that power, exceeds the median's."""
+    lengths = np.array([example.scale * _sides(box).max() for example, box in objects])
+    repeats = np.rint((lengths / np.median(lengths)) ** power).clip(1, MOST_REPEATS).astype(int)
+    return [one for one, count in zip(objects, repeats, strict=True) for _ in range(count)]
 
 
 def _placement(pose: _Pose, sides: Array, rng: Generator) -> Array:
