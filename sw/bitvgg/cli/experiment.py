@@ -4,16 +4,17 @@ import argparse
 import json
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
-from bitvgg_golden import BitvggError
+from bitvgg_golden.errors import require
 from bitvgg_golden.files import atomic_write
 
 from ..backends import BACKEND_NAMES
 from ..experiments import EXPERIMENTS
 from ..experiments.budget import Budget, BudgetName
-from ..experiments.sweep import VERSION, Sweep
+from ..experiments.sweep import TRIALS_FOLDER, VERSION, Results, Sweep, Trial, stored_results
 from ..training.curves import save_figure
 from .common import Outcome, positive_int, table, warn
 
@@ -39,6 +40,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--shard", type=_shard, default=(1, 1), metavar="I/N", help="run part I of N, from 1")
     parser.add_argument(
+        "--stored", type=Path, metavar="DIR", help="only report the trials in this folder; needs no data"
+    )
+    parser.add_argument(
         "--backend",
         type=str.lower,
         choices=BACKEND_NAMES,
@@ -57,16 +61,10 @@ def run(args: argparse.Namespace) -> Outcome:
         warn(f"warning: --backend is not used by the {args.name} experiment; it is for device")
     training = {name: getattr(args, name) for name in ("epochs", "limit") if getattr(args, name)}
     trials = experiment.trials(Budget(args.budget, args.seeds, args.backend or Budget.backend, training))
-    for data_set in dict.fromkeys(trial.data_set for trial in trials):
-        if not (args.data / data_set).is_dir():
-            folder = args.data / data_set
-            raise BitvggError(f"{folder} is missing; run `bitvgg download {data_set} -o {folder}`")
-    test_limit = args.test_limit or (REDUCED_TEST_IMAGES if args.budget == "reduced" else None)
-    sweep = Sweep(args.data, args.output, test_limit)
-    results = sweep.run(trials, *args.shard)
+    results = _stored(args, trials) if args.stored else _measured(args, trials)
     progress = {"version": VERSION, "experiment": args.name, "trials": len(trials), "finished": len(results)}
     if len(results) < len(trials):
-        advice = f"Copy the other shards' files into {sweep.folder} and run this again."
+        advice = f"Copy the other shards' files into {args.output / TRIALS_FOLDER} and run this again."
         return Outcome(progress, f"{len(results)} of {len(trials)} trials are finished. {advice}")
 
     report, plot = experiment.report(results), args.output / f"{args.name}.png"
@@ -75,6 +73,27 @@ def run(args: argparse.Namespace) -> Outcome:
     with atomic_write(plot.with_suffix(".json")) as file:
         file.write(json.dumps(data, indent=1).encode())
     return Outcome(data, f"{table(report.header, report.rows)}\nPlotted in {plot}.")
+
+
+def _stored(args: argparse.Namespace, trials: Sequence[Trial]) -> Results:
+    require(
+        args.shard == (1, 1) and not args.test_limit,
+        "--stored measures nothing, so takes no --shard or --test-limit",
+    )
+    results = stored_results(args.stored, trials)
+    require(
+        len(results) == len(trials),
+        f"{args.stored} holds {len(results)} of the {len(trials)} trials of this budget",
+    )
+    return results
+
+
+def _measured(args: argparse.Namespace, trials: Sequence[Trial]) -> Results:
+    for data_set in dict.fromkeys(trial.data_set for trial in trials):
+        folder = args.data / data_set
+        require(folder.is_dir(), f"{folder} is missing; run `bitvgg download {data_set} -o {folder}`")
+    test_limit = args.test_limit or (REDUCED_TEST_IMAGES if args.budget == "reduced" else None)
+    return Sweep(args.data, args.output, test_limit).run(trials, *args.shard)
 
 
 def _shard(text: str) -> tuple[int, int]:

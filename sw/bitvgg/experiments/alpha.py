@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..training.recipe import Dropout
 from .budget import DATA_SETS, Budget
 from .measures import errors
 from .regularizers import kept_shares
@@ -14,22 +15,21 @@ PAPERS_BEST = (0.03, 0.12)
 
 
 def trials(budget: Budget) -> list[Trial]:
-    full, shares = budget.name == "full", kept_shares(budget)
+    """With the least kept share, where α has most to change. At 0 they are the trials of standard dropout."""
+    full, shares = budget.name == "full", kept_shares(budget)[-1]
+    kinds = [
+        {"alpha": alpha} if alpha else {"kind": "standard"} for alpha in (FULL_ALPHAS if full else ALPHAS)
+    ]
     return [
-        Trial(
-            errors,
-            data_set,
-            budget.recipe(seed, dropout={**shares[len(shares) // 2], "alpha": alpha}),
-            batches=budget.batches,
-        )
+        Trial(errors, data_set, budget.with_dropout(seed, data_set, {**shares, **kind}))
         for data_set in (DATA_SETS if full else DATA_SETS[:1])
-        for alpha in (FULL_ALPHAS if full else ALPHAS)
+        for kind in kinds
         for seed in range(budget.seeds)
     ]
 
 
 def report(results: Results) -> Report:
-    test = gather(results, "test_error", lambda trial: (trial.data_set, trial.recipe.dropout.alpha))
+    test = gather(results, "test_error", lambda trial: (trial.data_set, _alpha(trial.recipe.dropout)))
     data_sets = list(dict.fromkeys(data_set for data_set, _ in test))
     figure, row = panels(len(data_sets))
     for axes, data_set in zip(row, data_sets, strict=True):
@@ -44,3 +44,7 @@ def report(results: Results) -> Report:
         for (data_set, alpha), values in test.items()
     ]
     return Report(["data set", "α", "test error (%)", "gain over α = 0"], rows, figure)
+
+
+def _alpha(dropout: Dropout) -> float:
+    return dropout.alpha if dropout.kind == "cfar" else 0

@@ -9,7 +9,9 @@ from typing import Any, Literal
 from ..training.recipe import Recipe, load_recipe
 
 DATA_SETS = ("cifar10", "mnist", "svhn")
-STANDARD_BATCHES = 3_000
+# Enough for the network to overfit. With fewer, a comparison would show only which regulariser learns faster.
+STANDARD_EPOCHS = {"cifar10": 10, "mnist": 4, "svhn": 25}
+STANDARD_FIRST_DROPPED = 3
 BudgetName = Literal["reduced", "standard", "full"]
 
 
@@ -22,10 +24,12 @@ class Budget:
     backend: str = "verilator"
     training: Mapping[str, Any] = field(default_factory=dict)
 
-    @property
-    def batches(self) -> int | None:
-        """For regularisers: in equal epochs, a small data set would show only which of them learns faster."""
-        return STANDARD_BATCHES if self.name == "standard" and "epochs" not in self.training else None
+    def with_dropout(self, seed: int, data_set: str, dropout: Mapping[str, Any]) -> Recipe:
+        """The recipe of one trial that compares regularisers."""
+        if self.name != "standard":
+            return self.recipe(seed, dropout=dropout)
+        recipe = self.recipe(seed, dropout={**dropout, "first_layer": STANDARD_FIRST_DROPPED})
+        return recipe.changed(training={"epochs": STANDARD_EPOCHS[data_set], **self.training})
 
     def recipe(
         self,

@@ -9,12 +9,14 @@ from ..training.outline import outline
 from .sweep import Bench, Trial, Values
 
 CIFAR10_SHAPE, CIFAR10_CLASSES = (32, 32, 3), 10
+TRAINING_IMAGES_JUDGED = 10_000
 
 
 def errors(bench: Bench) -> Values:
     """Error rates in percent after training, all without dropout."""
     trainer, inputs = bench.trained(), bench.inputs
-    splits = {"training": inputs.train, "validation": inputs.validation, "test": inputs.test}
+    sample = inputs.train.select(slice(None, None, -(-len(inputs.train) // TRAINING_IMAGES_JUDGED)))
+    splits = {"training": sample, "validation": inputs.validation, "test": inputs.test}
     return {f"{name}_error": 100 - trainer.accuracy(split) for name, split in splits.items() if split}
 
 

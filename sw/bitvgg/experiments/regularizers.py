@@ -18,13 +18,13 @@ FULL_KINDS = ("none", "standard", "dropconnect", "median", "cfar")
 # Stronger than the shipped models use: without augmentation, dropout is the only regulariser here.
 DROPOUT = {"keep": 0.8, "dense_keep": 0.7}
 # What the standard budget chooses from.
-KEPT_SHARES = (0.9, 0.8, 0.7)
+KEPT_SHARES = (0.9, 0.7)
 PAPERS_GAIN = 2
 
 
 def trials(budget: Budget) -> list[Trial]:
     return [
-        Trial(errors, data_set, budget.recipe(seed, dropout={**shares, "kind": kind}), batches=budget.batches)
+        Trial(errors, data_set, budget.with_dropout(seed, data_set, {**shares, "kind": kind}))
         for data_set in DATA_SETS
         for kind in (FULL_KINDS if budget.name == "full" else KINDS)
         for shares in (kept_shares(budget) if kind != "none" else [DROPOUT])

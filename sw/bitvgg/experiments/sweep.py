@@ -12,6 +12,7 @@ from typing import Any, Protocol
 from matplotlib.figure import Figure
 
 from bitvgg_golden import BitvggError
+from bitvgg_golden.errors import require
 from bitvgg_golden.files import atomic_write
 
 from ..progress import progress_bar
@@ -23,21 +24,26 @@ from ..training.trainer import Trainer
 from .budget import Budget
 
 VERSION = 1
+TRIALS_FOLDER = "trials"
 Values = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One measurement. Experiments that need the same one share its result.
-
-    With `batches`, training takes the whole epochs that come nearest to so many, in place of the recipe's.
-    """
+    """One measurement. Experiments that need the same one share its result."""
 
     measure: Callable[[Bench], Values]
     data_set: str
     recipe: Recipe
     options: Mapping[str, Any] = field(default_factory=dict)
-    batches: int | None = None
+
+    def settings(self) -> dict[str, Any]:
+        return {
+            "measure": self.measure.__name__,
+            "data_set": self.data_set,
+            "recipe": self.recipe.stored(),
+            "options": dict(self.options),
+        }
 
 
 @dataclass(frozen=True)
@@ -81,7 +87,7 @@ class Sweep:
     """`data` holds a folder for each data set. Results go to `output`/trials."""
 
     def __init__(self, data: Path, output: Path, test_limit: int | None = None) -> None:
-        self.data, self.folder, self.test_limit = data, output / "trials", test_limit
+        self.data, self.folder, self.test_limit = data, output / TRIALS_FOLDER, test_limit
         self._inputs: dict[tuple[object, ...], tuple[Inputs, str]] = {}
 
     def run(self, trials: Sequence[Trial], shard: int = 1, shards: int = 1) -> Results:
@@ -89,12 +95,12 @@ class Sweep:
         missing = [trial for trial in trials[shard - 1 :: shards] if not self._path(trial).exists()]
         for trial in progress_bar(missing, "trials", unit="trial", disable=None if missing else True):
             self._measure(trial)
-        return [(trial, _read(self._path(trial))) for trial in trials if self._path(trial).exists()]
+        return [(trial, _read(path)["values"]) for trial in trials if (path := self._path(trial)).exists()]
 
     def _measure(self, trial: Trial) -> None:
         path = self._path(trial)
         checkpoint = path.with_suffix(".pt")
-        values = trial.measure(Bench(self._recipe(trial), trial.options, self._load(trial)[0], checkpoint))
+        values = trial.measure(Bench(trial.recipe, trial.options, self._load(trial)[0], checkpoint))
         with atomic_write(path) as file:
             file.write(json.dumps({"version": VERSION, **self._describe(trial), "values": values}).encode())
         checkpoint.unlink(missing_ok=True)
@@ -113,33 +119,36 @@ class Sweep:
             self._inputs[key] = inputs, inputs.train.digest() + inputs.test.digest()
         return self._inputs[key]
 
-    def _recipe(self, trial: Trial) -> Recipe:
-        if not trial.batches:
-            return trial.recipe
-        an_epoch = max(1, len(self._load(trial)[0].train) // trial.recipe.training.batch_size)
-        return trial.recipe.changed(training={"epochs": max(1, round(trial.batches / an_epoch))})
-
     def _describe(self, trial: Trial) -> dict[str, Any]:
-        return {
-            "measure": trial.measure.__name__,
-            "data_set": trial.data_set,
-            "images": self._load(trial)[1],
-            "recipe": self._recipe(trial).stored(),
-            "options": dict(trial.options),
-        }
+        return {**trial.settings(), "images": self._load(trial)[1]}
 
     def _path(self, trial: Trial) -> Path:
         digest = hashlib.sha256(json.dumps(self._describe(trial), sort_keys=True).encode()).hexdigest()
         return self.folder / f"{trial.measure.__name__}-{trial.data_set}-{digest[:16]}.json"
 
 
-def _read(path: Path) -> Values:
+def stored_results(folder: Path, trials: Sequence[Trial]) -> Results:
+    """Those that have a file in `folder`, whatever images they were measured on. It needs no data set."""
+    files, results = [_read(path) for path in sorted(folder.glob("*.json"))], []
+    images: dict[str, str] = {}
+    for trial in trials:
+        settings = json.loads(json.dumps(trial.settings()))
+        for stored in (file for file in files if settings.items() <= file.items()):
+            require(
+                images.setdefault(trial.data_set, stored["images"]) == stored["images"],
+                f"{folder} holds trials on different images of {trial.data_set}; leave out --stored",
+            )
+            results.append((trial, stored["values"]))
+    return results
+
+
+def _read(path: Path) -> dict[str, Any]:
     try:
         stored = json.loads(path.read_bytes())
         if stored["version"] != VERSION:
             raise BitvggError(
                 f"{path} has version {stored['version']}, not {VERSION}; delete it to measure again"
             )
-        return dict(stored["values"])
+        return {**stored, "images": stored["images"], "values": dict(stored["values"])}
     except (ValueError, LookupError, TypeError) as error:
         raise BitvggError(f"{path} is damaged; delete it to measure again") from error

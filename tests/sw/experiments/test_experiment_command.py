@@ -9,7 +9,7 @@ from scipy.stats import ttest_ind
 
 from bitvgg.cli.main import main
 from bitvgg.experiments import EXPERIMENTS
-from bitvgg.experiments.budget import Budget
+from bitvgg.experiments.budget import STANDARD_EPOCHS, Budget
 from bitvgg.experiments.regularizers import verdict
 from bitvgg.experiments.summary import Gain, gain, with_spread
 from bitvgg.training.trainer import Trainer
@@ -79,16 +79,19 @@ def test_the_larger_budgets_use_all_the_images(name, budget):
     assert {trial.recipe.training.limit for trial in EXPERIMENTS[name].trials(Budget(budget))} == {None}
 
 
-def test_the_standard_budget_gives_a_small_data_set_as_many_batches(tmp_path, monkeypatch, epochs_run):
-    monkeypatch.setattr("bitvgg.experiments.budget.STANDARD_BATCHES", 6)
-    for images, epochs in ((100, 6), (450, 3)):
-        folder = tmp_path / str(images)
-        write_cifar10(folder / "cifar10", patterns(images, classes=2), patterns(10, classes=2, seed=1))
-        epochs_run.clear()
-        options = ["--budget", "standard", "--data", str(folder), "-o", str(folder), "--shard", "1/15"]
-        assert main(["experiment", "alpha", *options]) == 0
-        (stored,) = (folder / "trials").iterdir()
-        assert len(epochs_run) == json.loads(stored.read_text())["recipe"]["training"]["epochs"] == epochs
+def test_the_standard_budget_gives_each_data_set_its_own_epochs_unless_the_user_does():
+    for training, wanted in (({}, STANDARD_EPOCHS), ({"epochs": 2}, dict.fromkeys(STANDARD_EPOCHS, 2))):
+        trials = EXPERIMENTS["regularizers"].trials(Budget("standard", training=training))
+        assert {(trial.data_set, trial.recipe.training.epochs) for trial in trials} == set(wanted.items())
+
+
+def test_stored_trials_give_the_same_table_without_the_data(run, tmp_path):
+    measured, stored = run("alpha"), ["--stored", str(tmp_path / "out/trials"), "--data", "nowhere"]
+    assert run("alpha", *stored, output="again") == measured
+    assert "holds 5 of the 10 trials" in run("alpha", *stored, "--seeds", "2", status=2)
+    assert "takes no --shard" in run("alpha", *stored, "--shard", "1/2", status=2)
+    run("alpha", "--test-limit", "5")
+    assert "on different images of cifar10" in run("alpha", *stored, status=2)
 
 
 def test_the_standard_budget_runs_and_validates(run, tmp_path):
