@@ -12,6 +12,7 @@ from .model import Model
 # Images go through a few at a time, so memory does not grow with their number.
 PIXELS_PER_CHUNK = 2**16
 MOST_IMAGES_PER_CHUNK = 128
+_PIXEL = np.dtype(np.uint8)
 
 
 def trace(model: Model, images: Array) -> list[Array]:
@@ -39,7 +40,7 @@ def input_codes(model: Model, images: Array) -> Array:
 def check_images(model: Model, images: Array) -> None:
     if not isinstance(images, np.ndarray):
         raise BitvggError(f"images must be a NumPy array, not {type(images).__name__}")
-    if images.dtype != np.uint8 or images.shape[1:] != model.input_shape:
+    if images.dtype != _PIXEL or images.shape[1:] != model.input_shape:
         wanted = ", ".join(map(str, model.input_shape))
         raise BitvggError(f"images must be uint8 of shape (n, {wanted}), not {images.dtype} {images.shape}")
 

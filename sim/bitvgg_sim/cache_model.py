@@ -42,3 +42,11 @@ class CachedBuffer:
         # The cache may evict a dirty line at any time. Now is the worst: the engine has just written there.
         self.flush(span)
         self.cpu[span] = self._as_last_synced[span] = self.ddr.data[span]
+
+
+class UncachedBuffer(CachedBuffer):
+    """The CPU sees what the engine sees, so no line is ever dirty."""
+
+    def __init__(self, ddr: Buffer) -> None:
+        self.ddr = ddr
+        self.cpu = self._as_last_synced = ddr.data

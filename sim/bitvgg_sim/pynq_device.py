@@ -25,7 +25,7 @@ from bitvgg_target.config import Config
 from bitvgg_target.registers import WINDOW_BYTES, Control, Register
 
 from . import verilator_bus
-from .cache_model import CachedBuffer
+from .cache_model import CachedBuffer, UncachedBuffer
 from .clock_registers import CLOCK_REGISTERS
 from .simulated_bus import SimulatedBus
 from .stand_in_overlay import write_stand_in
@@ -113,7 +113,8 @@ class SimulatedDevice(pynq.Device):
         size = int(np.prod(shape, dtype=np.int64)) * np.dtype(dtype).itemsize
         if size + sum(len(buffer.cpu) for buffer in self.buffers) > self.pool_bytes:
             raise RuntimeError("BO allocation failed")
-        buffer = CachedBuffer(self.simulator.allocate(size, engine_writes=self.engine_writes_next_buffer))
+        memory = self.simulator.allocate(size, engine_writes=self.engine_writes_next_buffer)
+        buffer = CachedBuffer(memory) if cacheable else UncachedBuffer(memory)
         self.buffers.add(buffer)
         array = PynqBuffer(
             shape, dtype, buffer=buffer.cpu.data, device=self, device_address=buffer.ddr.address, bo=buffer
@@ -163,6 +164,8 @@ class _Registers:
 
     def __getitem__(self, index: int) -> int:
         return self._device.read_register(4 * index)
+
+    item = __getitem__
 
     def __setitem__(self, index: int, value: int) -> None:
         self._device.write_register(4 * index, int(value))

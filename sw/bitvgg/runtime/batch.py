@@ -24,7 +24,6 @@ CACHE_FAULT = (
     "cache fault: the engine finished, but the CPU still sees the output buffer as it was before the run;"
     " its cache was not invalidated, or the writes never reached DDR"
 )
-_INPUT_ADDRESS = Register.INPUT_ADDRESS.offset
 
 
 def input_stride(shape: Shape) -> int:
@@ -43,7 +42,6 @@ class _Views(NamedTuple):
     images: Array
     first_beats: Array
     readers: Sequence[Callable[[], Array]]
-    settings: Mapping[int, int]
 
 
 class Part:
@@ -60,6 +58,8 @@ class Part:
         self._shared = shared
         self._marker = secrets.randbits(63)
         self._views_for = lru_cache(4)(self._make_views)
+        # The engine knows at a glance the very settings that it ran last.
+        self._settings_for = lru_cache(4)(self._make_settings)
 
     def send(self, images: Array, address: int | None = None) -> None:
         """Hand images to the engine, unless they lie at `address` already.
@@ -71,9 +71,8 @@ class Part:
         if address is None:
             views.images[...] = images
             self._inputs.flush()
-            self.settings = views.settings
-        else:
-            self.settings = {**views.settings, _INPUT_ADDRESS: address}
+            address = self._inputs.address
+        self.settings = self._settings_for(self.count, address)
         views.first_beats.fill(self._marker)
         self._outputs.flush()
 
@@ -94,17 +93,19 @@ class Part:
     def _make_views(self, count: int) -> _Views:
         program = self._program
         rows = self._outputs.data.reshape(-1, program.output_bytes)[:count]
-        own = {
-            Register.IMAGES.offset: count,
-            _INPUT_ADDRESS: self._inputs.address,
-            Register.OUTPUT_ADDRESS.offset: self._outputs.address,
-        }
         return _Views(
             images_in(self._inputs, self._shape, count),
             rows.view(np.int64)[:, program.results[-1].offset // BEAT_BYTES],
             [result.reader(rows) for result in program.results],
-            {**self._shared, **own},
         )
+
+    def _make_settings(self, count: int, address: int) -> Mapping[int, int]:
+        return {
+            **self._shared,
+            Register.IMAGES.offset: count,
+            Register.INPUT_ADDRESS.offset: address,
+            Register.OUTPUT_ADDRESS.offset: self._outputs.address,
+        }
 
 
 class Batch:

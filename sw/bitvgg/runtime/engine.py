@@ -42,6 +42,7 @@ class Engine:
         self.identity = self._identify()
         # The settings of the last run, if that ended well and nothing has disturbed the engine since.
         self._held: Mapping[int, int] = {}
+        self._watchdog = 0
 
     def is_as_left(self) -> bool:
         """Whether it is idle after a good run, and has not been reset, reloaded or given another model."""
@@ -70,12 +71,15 @@ class Engine:
     ) -> int:
         """Run a program on the idle engine, and return its cycles. On any failure the engine is reset first.
 
-        `settings` has each register by its offset. Only those that differ from the last run's are written.
+        `settings` has each register by its offset. It is kept, to write only what differs the next time.
         """
-        bus, held, wanted = self.bus, self._held, {**settings, _WATCHDOG: WATCHDOG_CYCLES}
+        bus, held = self.bus, self._held
         self._held = {}
-        if wanted != held:
-            for offset, value in wanted.items():
+        if not held or self._watchdog != WATCHDOG_CYCLES:
+            bus.write(_WATCHDOG, WATCHDOG_CYCLES)
+            self._watchdog = WATCHDOG_CYCLES
+        if settings is not held:
+            for offset, value in settings.items():
                 if held.get(offset) != value:
                     bus.write(offset, value % WINDOW_BYTES)
         self.may_be_busy = True
@@ -96,7 +100,7 @@ class Engine:
             raise
         if status & (_BUSY | _DONE | _FAULTS) != _DONE:
             raise self._failure(Status(status), layer_names)
-        self.may_be_busy, self._held = False, wanted
+        self.may_be_busy, self._held = False, settings
         return bus.read(_CYCLES_HIGH) << 32 | bus.read(_CYCLES_LOW)
 
     def ensure_idle(self) -> None:

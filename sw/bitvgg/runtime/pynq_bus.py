@@ -25,6 +25,8 @@ from .overlay_files import DEFAULT_BITSTREAM, choose_engine
 
 # Linux wakes a sleeper up to about this late, and one small image takes less.
 _SHORTEST_SLEEP_SECONDS = 200e-6
+# Results this small are read faster past the cache than it is flushed and invalidated.
+UNCACHED_BYTES = 256
 
 # pynq's buffers store a `device`, and NumPy 2 gave every array a read-only attribute of that name.
 if hasattr(np.ndarray, "device"):
@@ -59,6 +61,14 @@ class ContiguousBuffer(Buffer):
         self._array, self._extent, self.data = None, (), np.empty(0, np.uint8)
 
 
+class UncachedBuffer(ContiguousBuffer):
+    def flush(self) -> None:
+        pass
+
+    def invalidate(self) -> None:
+        pass
+
+
 class PynqBus(Bus):
     """Programs pynq's active device. It takes the board over from an older bus in this process, as when a
     notebook cell runs again, and refuses a board that another process is using."""
@@ -79,6 +89,7 @@ class PynqBus(Bus):
             if "phys_addr" not in core:
                 raise BitvggError(f"wrong bitstream: the engine in {bitstream} has no address on the bus")
             self._registers = pynq.MMIO(int(core["phys_addr"]), 2**ADDRESS_BITS).array
+            self._read_word: Callable[[int], int] = self._registers.item
             self._loaded_at = self._overlay.timestamp
             self._hertz = self.clock_khz() * 1000
         except BaseException:
@@ -90,7 +101,7 @@ class PynqBus(Bus):
         # `Overlay.is_loaded` and `MMIO.read`, without the calls.
         if self._device.timestamp != self._loaded_at:
             raise OverlayReplacedError
-        return int(self._registers[offset >> 2])
+        return self._read_word(offset >> 2)
 
     def write(self, offset: int, value: int) -> None:
         if self._device.timestamp != self._loaded_at:
@@ -98,15 +109,15 @@ class PynqBus(Bus):
         self._registers[offset >> 2] = value
 
     def allocate(self, size: int, *, engine_writes: bool) -> Buffer:
+        cached = not engine_writes or size > UNCACHED_BYTES
         try:
-            # Packing and unpacking work byte by byte, which is far slower on uncached memory.
-            array = pynq.allocate((size,), np.uint8, target=self._device, cacheable=True)
+            array = pynq.allocate((size,), np.uint8, target=self._device, cacheable=cached)
         except RuntimeError as error:
             raise BitvggError(
                 f"the board has no {size / 2**20:.1f} MiB of contiguous memory free ({error});"
                 " close other programs that use the FPGA, or reboot"
             ) from error
-        return ContiguousBuffer(array)
+        return ContiguousBuffer(array) if cached else UncachedBuffer(array)
 
     def wait(self, cycles: int) -> None:
         self._pause(cycles / self._hertz)

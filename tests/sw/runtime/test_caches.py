@@ -5,12 +5,19 @@ import itertools
 import pytest
 
 from bitvgg import open_backend
+from bitvgg.runtime import pynq_bus
 from bitvgg.runtime.errors import HardwareError
 from bitvgg.runtime.pynq_bus import ContiguousBuffer
 from support.pynq_board import images_for, is_right, small_model, spilling_model
 
 # In the order that the driver flushes them, from opening to the end of the second call.
 FLUSHES = ["constants", "program", "program", "scratch", "input", "output", "input", "output"]
+
+
+@pytest.fixture(autouse=True)
+def every_buffer_is_cached(monkeypatch):
+    """The models here are so small that their results would pass the cache by."""
+    monkeypatch.setattr(pynq_bus, "UNCACHED_BYTES", 0)
 
 
 def skip_flush(monkeypatch, skipped):

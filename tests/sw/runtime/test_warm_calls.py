@@ -178,3 +178,16 @@ def test_several_outputs_come_back_from_a_batch_in_parts(board, monkeypatch):
     images = images_for(board.model, 11)
     for found, expected in zip(listed(board.predict(images)), predict(board.model, images), strict=True):
         np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize(("count", "operations"), [(1, ["flush"]), (3, ["flush", "flush", "invalidate"])])
+def test_a_few_results_need_no_cache_operation(board, monkeypatch, count, operations):
+    assert is_right(board, count)
+    seen = []
+    for name in ("flush", "invalidate"):
+        operation = getattr(board.bus.device, name)
+        monkeypatch.setattr(
+            board.bus.device, name, lambda *extent, do=operation: (seen.append(do.__name__), do(*extent))
+        )
+    assert is_right(board, count, seed=1)
+    assert seen == operations
