@@ -19,6 +19,7 @@ MOST_CYCLES = {
     ("mnist", "full"): 4_200,
     ("svhn", "full"): 4_577,
     ("plates", "full"): 147_775,
+    ("plate-finder", "full"): 301_775,
 }
 
 NETWORKS = {
