@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
@@ -63,7 +64,7 @@ def run(args: argparse.Namespace) -> Outcome:
     trials = experiment.trials(Budget(args.budget, args.seeds, args.backend or Budget.backend, training))
     results = _stored(args, trials) if args.stored else _measured(args, trials)
     progress = {"version": VERSION, "experiment": args.name, "trials": len(trials), "finished": len(results)}
-    if len(results) < len(trials):
+    if len(results) < len(trials) and not args.stored:
         advice = f"Copy the other shards' files into {args.output / TRIALS_FOLDER} and run this again."
         return Outcome(progress, f"{len(results)} of {len(trials)} trials are finished. {advice}")
 
@@ -76,16 +77,21 @@ def run(args: argparse.Namespace) -> Outcome:
 
 
 def _stored(args: argparse.Namespace, trials: Sequence[Trial]) -> Results:
+    """Of the data sets that have all their trials."""
     require(
         args.shard == (1, 1) and not args.test_limit,
         "--stored measures nothing, so takes no --shard or --test-limit",
     )
     results = stored_results(args.stored, trials)
-    require(
-        len(results) == len(trials),
-        f"{args.stored} holds {len(results)} of the {len(trials)} trials of this budget",
+    missing = Counter(trial.data_set for trial in trials) - Counter(trial.data_set for trial, _ in results)
+    lacks = f"{args.stored} lacks " + ", ".join(
+        f"{count} trials on {name}" for name, count in missing.items()
     )
-    return results
+    whole = [(trial, values) for trial, values in results if trial.data_set not in missing]
+    require(whole, lacks)
+    if missing:
+        warn(f"warning: {lacks}; the report leaves that data out")
+    return whole
 
 
 def _measured(args: argparse.Namespace, trials: Sequence[Trial]) -> Results:

@@ -42,8 +42,9 @@ def report(results: Results) -> Report:
     chosen = _with_best_shares(results)
     training, test = (gather(chosen, name, _contender) for name in ("training_error", "test_error"))
     keeps = {_contender(trial): trial.recipe.dropout.keep for trial, _ in chosen}
-    figure, row = panels(len(DATA_SETS))
-    for axes, data_set in zip(row, DATA_SETS, strict=True):
+    data_sets = list(dict.fromkeys(data_set for data_set, _ in test))
+    figure, row = panels(len(data_sets))
+    for axes, data_set in zip(row, data_sets, strict=True):
         plot_means(axes, {kind: values for (name, kind), values in test.items() if name == data_set}, "o")
         axes.set(title=data_set, ylabel="test error (%)", xmargin=0.1)
         axes.tick_params("x", labelrotation=20)

@@ -88,10 +88,17 @@ def test_the_standard_budget_gives_each_data_set_its_own_epochs_unless_the_user_
 def test_stored_trials_give_the_same_table_without_the_data(run, tmp_path):
     measured, stored = run("alpha"), ["--stored", str(tmp_path / "out/trials"), "--data", "nowhere"]
     assert run("alpha", *stored, output="again") == measured
-    assert "holds 5 of the 10 trials" in run("alpha", *stored, "--seeds", "2", status=2)
+    assert "lacks 5 trials on cifar10" in run("alpha", *stored, "--seeds", "2", status=2)
     assert "takes no --shard" in run("alpha", *stored, "--shard", "1/2", status=2)
     run("alpha", "--test-limit", "5")
     assert "on different images of cifar10" in run("alpha", *stored, status=2)
+
+
+def test_a_stored_report_leaves_out_an_unfinished_data_set(run, tmp_path):
+    table = run("regularizers")["table"]
+    next((tmp_path / "out/trials").glob("*-mnist-*")).unlink()
+    again = run("regularizers", "--stored", str(tmp_path / "out/trials"))
+    assert again["table"] == [row for row in table if row["data set"] != "mnist"] and again["finished"] == 6
 
 
 def test_the_standard_budget_runs_and_validates(run, tmp_path):

@@ -102,7 +102,7 @@ def assert_exact(model, folder, images):
     export_model(model, folder / "model.onnx")
     scores = predict(model, images)
     assert len(np.unique(scores, axis=0)) > 1
-    assert np.array_equal(run_qonnx(folder / "model.onnx", as_input(images)), scores)
+    assert np.array_equal(run_qonnx(folder / "model.onnx", as_input(images)), np.moveaxis(scores, -1, 1))
     again = import_model(folder / "model.onnx")
     assert np.array_equal(predict(again, images), scores)
     for field in ("class_names", "score_scale", "preprocessing"):
