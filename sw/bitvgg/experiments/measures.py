@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bitvgg_target.config import CONFIGS
+from bitvgg_target.layout import ceil_div
 
 from ..compiler.estimate import estimate
 from ..training.outline import outline
@@ -15,7 +16,7 @@ TRAINING_IMAGES_JUDGED = 10_000
 def errors(bench: Bench) -> Values:
     """Error rates in percent after training, all without dropout."""
     trainer, inputs = bench.trained(), bench.inputs
-    sample = inputs.train.select(slice(None, None, -(-len(inputs.train) // TRAINING_IMAGES_JUDGED)))
+    sample = inputs.train.select(slice(None, None, ceil_div(len(inputs.train), TRAINING_IMAGES_JUDGED)))
     splits = {"training": sample, "validation": inputs.validation, "test": inputs.test}
     return {f"{name}_error": 100 - trainer.accuracy(split) for name, split in splits.items() if split}
 

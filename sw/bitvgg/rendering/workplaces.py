@@ -61,7 +61,12 @@ def _ground(rng: Generator, photographs: Sequence[Path], on_deck: bool) -> Array
     def photograph() -> Array:
         return part_of(read_image(photographs[rng.integers(len(photographs))]), rng)
 
-    scene = metal(rng) if on_deck else photograph() if rng.random() < PHOTOGRAPH_SHARE else bench(rng)
+    if on_deck:
+        scene = metal(rng)
+    elif rng.random() < PHOTOGRAPH_SHARE:
+        scene = photograph()
+    else:
+        scene = bench(rng)
     if rng.random() < JUMBLE_SHARE:
         draw_jumble(scene, photograph(), rng)
     if rng.random() < MAT_SHARE:

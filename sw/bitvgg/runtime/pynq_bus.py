@@ -25,7 +25,8 @@ from .overlay_files import DEFAULT_BITSTREAM, choose_engine
 
 # Linux wakes a sleeper up to about this late, and one small image takes less.
 _SHORTEST_SLEEP_SECONDS = 200e-6
-# Results this small are read faster past the cache than it is flushed and invalidated.
+# Results this small are read faster past the cache than it is flushed and invalidated. Larger ones are not,
+# since unpacking works byte by byte.
 UNCACHED_BYTES = 256
 
 # pynq's buffers store a `device`, and NumPy 2 gave every array a read-only attribute of that name.
