@@ -3,62 +3,24 @@
  * Nothing here knows a convolution: tables of byte offsets from convolution.py say what meets what.
  * Every sum has a fixed order, so the results do not depend on the number of threads. */
 
-#include <stdint.h>
-#include <string.h>
-#ifdef __AVX512VNNI__
-#include <immintrin.h>
-#endif
+#include "lookup.h"
+#include "tile.h"
 
-#define LANES 16
-#define TILE_ROWS 8
-#define TILE_VECTORS 2
-#define TILE_COLUMNS (LANES * TILE_VECTORS)
 /* Few enough for int32, and for the second cache. */
 #define STEPS_AT_ONCE 512
 #define GRADIENT_ZERO 128
 
-/* GCC's notation, which builds for any processor. */
-typedef int32_t ints __attribute__((vector_size(4 * LANES), aligned(1), may_alias));
-typedef uint32_t words __attribute__((vector_size(4 * LANES)));
-typedef float floats __attribute__((vector_size(4 * LANES), aligned(1), may_alias));
-typedef uint8_t bytes __attribute__((vector_size(LANES), aligned(1), may_alias));
-typedef ints tile[TILE_ROWS][TILE_VECTORS];
-
-/* Adds to each lane the products of four unsigned bytes with that lane's four signed ones. */
-static inline ints add_products(ints sums, const uint8_t *four, ints signed_fours) {
-#ifdef __AVX512VNNI__
-  int32_t word;
-  memcpy(&word, four, sizeof word);
-  return (ints)_mm512_dpbusd_epi32((__m512i)sums, _mm512_set1_epi32(word), (__m512i)signed_fours);
-#else
-  for (int byte = 0; byte < 4; byte++) sums += four[byte] * ((ints)((words)signed_fours << (24 - 8 * byte)) >> 24);
-  return sums;
-#endif
-}
-
-static inline void multiply_tile(tile sums, const uint8_t *left, const int64_t *rows, const int64_t *left_steps,
-                                 const int8_t *right, const int64_t *right_steps, int64_t steps) {
-  tile held = {0};
-  for (int64_t step = 0; step < steps; step++) {
-    const ints *columns = (const ints *)(right + right_steps[step]);
-#pragma GCC unroll 8
-    for (int row = 0; row < TILE_ROWS; row++)
-#pragma GCC unroll 2
-      for (int vector = 0; vector < TILE_VECTORS; vector++)
-        held[row][vector] = add_products(held[row][vector], left + rows[row] + left_steps[step], columns[vector]);
-  }
-  memcpy(sums, held, sizeof held);
-}
-
-/* results = scale * (the products - excess), where each `pool` rows give their greatest and its place. */
-void multiply(int64_t threads, const uint8_t *left, const int64_t *rows, int64_t row_count, const int64_t *left_steps,
-              const int8_t *right, const int64_t *right_steps, int64_t steps, int64_t columns, const int32_t *excess,
-              double scale, int64_t pool, float *results, uint8_t *winners) {
+/* results = scale * (the products - excess), where each `pool` rows give their greatest and its place.
+ * With `look_up` the operands are as lookup.h has them. */
+void multiply(int64_t threads, int64_t look_up, const uint8_t *left, const int64_t *rows, int64_t row_count,
+              const int64_t *left_steps, const int8_t *panels, int64_t steps, int64_t largest, int64_t columns,
+              const int32_t *excess, double scale, int64_t pool, float *results, uint8_t *winners) {
 #pragma omp parallel for num_threads(threads)
   for (int64_t first = 0; first < row_count; first += TILE_ROWS)
     for (int64_t panel = 0; panel < columns; panel += TILE_COLUMNS) {
       tile sums;
-      multiply_tile(sums, left, rows + first, left_steps, right + 4 * panel, right_steps, steps);
+      struct operands of = {left, rows + first, left_steps, panels + (look_up ? 1 : 4) * panel * steps, steps, largest};
+      (look_up ? look_up_tile : multiply_tile)(sums, of);
       for (int64_t row = 0, result = first / pool; row < TILE_ROWS; row += pool, result++)
         for (int vector = 0; vector < TILE_VECTORS; vector++) {
           int64_t column = panel + LANES * vector, at = result * columns + column;
@@ -70,30 +32,54 @@ void multiply(int64_t threads, const uint8_t *left, const int64_t *rows, int64_t
           }
           best -= *(const ints *)(excess + column);
           *(floats *)(results + at) = __builtin_convertvector(best, floats) * (float)scale;
-          if (pool > 1) *(bytes *)(winners + at) = __builtin_convertvector(winner, bytes);
+          if (pool > 1) *(bytes *)(winners + at) = narrowed(winner);
         }
     }
 }
 
-/* results += the products, over more steps than int32 could sum. */
+/* Puts the same byte of each quarter side by side, less `zero`, so that one product spans four images. */
+static inline void interleave_run(const uint8_t *restrict codes, int64_t quarter, int64_t count, uint8_t zero,
+                                  uint8_t *restrict fours) {
+  for (int64_t at = 0; at < count; at++)
+    for (int part = 0; part < 4; part++) fours[4 * at + part] = codes[part * quarter + at] - zero;
+}
+
+void interleave(int64_t threads, const uint8_t *codes, int64_t quarter, uint8_t *fours) {
+#pragma omp parallel for num_threads(threads)
+  for (int64_t part = 0; part < threads; part++) {
+    int64_t first = quarter * part / threads, end = quarter * (part + 1) / threads;
+    interleave_run(codes + first, quarter, end - first, 0, fours + 4 * first);
+  }
+}
+
+/* results += the products of interleaved codes with a gradient's, over more steps than int32 could sum. */
 void accumulate(int64_t threads, const uint8_t *left, const int64_t *rows, int64_t row_count,
-                const int64_t *left_steps, const int8_t *right, const int64_t *right_steps, int64_t steps,
-                int64_t columns, float *results) {
+                const int64_t *left_steps, const uint8_t *gradient, int64_t quarter, const int64_t *gradient_steps,
+                int64_t steps, int64_t largest, int64_t columns, float *results) {
 #pragma omp parallel num_threads(threads)
   for (int64_t done = 0; done < steps; done += STEPS_AT_ONCE) {
     int64_t now = steps - done < STEPS_AT_ONCE ? steps - done : STEPS_AT_ONCE;
-    /* A static schedule gives a thread the same tiles each time, so none has to wait. */
-#pragma omp for collapse(2) schedule(static) nowait
-    for (int64_t panel = 0; panel < columns; panel += TILE_COLUMNS)
+    for (int64_t panel = 0; panel < columns; panel += TILE_COLUMNS) {
+      _Alignas(64) uint8_t right[STEPS_AT_ONCE][4 * TILE_COLUMNS];
+      for (int64_t step = 0; step < now; step++)
+        interleave_run(gradient + gradient_steps[done + step] + panel, quarter, TILE_COLUMNS, GRADIENT_ZERO, right[step]);
+      /* A static schedule gives a thread the same tiles each time, so none has to wait. */
+#pragma omp for schedule(static) nowait
       for (int64_t first = 0; first < row_count; first += TILE_ROWS) {
         tile sums;
-        multiply_tile(sums, left, rows + first, left_steps + done, right + 4 * panel, right_steps + done, now);
+        multiply_tile(sums, (struct operands){left, rows + first, left_steps + done, (int8_t *)right, now, largest});
         for (int row = 0; row < TILE_ROWS; row++)
           for (int vector = 0; vector < TILE_VECTORS; vector++)
             *(floats *)(results + (first + row) * columns + panel + LANES * vector) +=
                 __builtin_convertvector(sums[row][vector], floats);
       }
+    }
   }
+}
+
+void pick_tables(int64_t threads, const uint32_t *restrict fours, int64_t count, table_offset *restrict offsets) {
+#pragma omp parallel for num_threads(threads)
+  for (int64_t at = 0; at < count; at++) offsets[at] = table_of(fours[at]);
 }
 
 /* Writes each pixel's values, in units of `step` above `zero`, at its place. */
@@ -124,7 +110,9 @@ void find_peaks(int64_t threads, const int32_t *restrict values, int64_t pixels,
 
 /* From 0 up to 1: a hash of each counter (Wellons's lowbias32), cut to what a sum with a byte keeps. */
 static inline floats noise(uint32_t first) {
-  words hash = first + (words){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  words hash;
+  for (int lane = 0; lane < LANES; lane++) hash[lane] = lane;
+  hash += first;
   hash = (hash ^ hash >> 16) * 0x7feb352du;
   hash = (hash ^ hash >> 15) * 0x846ca68bu;
   return __builtin_convertvector((ints)(hash >> 17), floats) * 0x1p-15f;
@@ -138,19 +126,11 @@ void place_gradient(int64_t threads, const float *values, int64_t pixels, int64_
     for (int64_t channel = 0; channel < channels; channel += LANES) {
       int64_t at = pixel * channels + channel;
       floats level = *(const floats *)(values + at) * *(const floats *)(gain + channel) + GRADIENT_ZERO;
-      bytes code = __builtin_convertvector(__builtin_convertvector(level + noise(seed + at), ints), bytes);
+      bytes code = narrowed(__builtin_convertvector(level + noise(seed + at), ints));
       bytes winner = pool > 1 ? *(const bytes *)(winners + at) : (bytes){0};
       for (uint8_t place = 0; place < pool; place++) {
         bytes won = (bytes)(winner == place);
         *(bytes *)(codes + places[pixel * pool + place] + channel) = (won & code) | (~won & GRADIENT_ZERO);
       }
     }
-}
-
-/* Puts the same byte of each quarter side by side, less `zero`, so that one product spans four images. */
-void interleave(int64_t threads, const uint8_t *restrict codes, int64_t quarter, int64_t zero,
-                uint8_t *restrict fours) {
-#pragma omp parallel for num_threads(threads)
-  for (int64_t at = 0; at < quarter; at++)
-    for (int part = 0; part < 4; part++) fours[4 * at + part] = codes[part * quarter + at] - zero;
 }

@@ -18,6 +18,7 @@ from .kernels import GRADIENT_ZERO, TILE_COLUMNS, call
 from .layout import Layout, pixel_offsets, rounded_up, whole_tiles, window_offsets
 
 LARGEST = 127
+LOOK_UP_TOP_CODE = 3
 
 
 @dataclass(frozen=True)
@@ -60,27 +61,30 @@ class _Convolution(torch.autograd.Function):
 
         size = ceil_div(height, stride[0]), ceil_div(width, stride[1])
         rows = pixel_offsets(source, images, (0, 0), size, stride, pool)
-        whole = weights.to(torch.int8)
-        sums, winners = _window_sums(inputs, source, codes, rows, whole, math.prod(pool))
+        whole, top_code = weights.to(torch.int8), _peak(inputs)
+        sums, winners = _window_sums(inputs, source, codes, top_code, rows, whole, math.prod(pool))
         ctx.save_for_backward(inputs, whole, winners)
-        ctx.settings = source, size, codes, stride, pool
+        ctx.settings = source, size, codes, top_code, stride, pool
         return sums.unflatten(0, (images, size[0] // pool[0], size[1] // pool[1]))
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        (inputs, weights, winners), (source, size, codes, stride, pool) = ctx.saved_tensors, ctx.settings
+        (inputs, weights, winners), (source, size, codes, top_code, stride, pool) = (
+            ctx.saved_tensors,
+            ctx.settings,
+        )
         outputs, *kernel, channels = weights.shape
         target = Layout(source.images, size, source.margin, rounded_up(outputs, TILE_COLUMNS))
-        rounded, unit, multiples = _rounded(gradient, target, winners, pool, int(weights.abs().max()))
+        rounded, unit, multiples = _rounded(gradient, target, winners, pool, _peak(weights))
 
         quarter = target.shape[0] // 4
         by_weight = _summed_products(
-            _interleaved(inputs, 0),
-            4 * window_offsets(source, tuple(kernel), 1),
-            4 * pixel_offsets(source, quarter, (0, 0), size, stride),
-            _interleaved(rounded, GRADIENT_ZERO),
-            4 * pixel_offsets(target, quarter, target.margin, size),
-            target.channels,
+            inputs,
+            top_code,
+            window_offsets(source, tuple(kernel), 1),
+            pixel_offsets(source, quarter, (0, 0), size, stride),
+            rounded,
+            pixel_offsets(target, quarter, target.margin, size),
         ).unflatten(0, (*kernel, -1))
         if codes.zero:
             by_weight = by_weight - by_weight[:, :, -1:]
@@ -94,7 +98,7 @@ class _Convolution(torch.autograd.Function):
 
 
 def _window_sums(
-    buffer: Tensor, layout: Layout, codes: Codes, rows: Tensor, weights: Tensor, pool: int = 1
+    buffer: Tensor, layout: Layout, codes: Codes, top_code: int, rows: Tensor, weights: Tensor, pool: int = 1
 ) -> tuple[Tensor, Tensor]:
     """The sums of the windows that start at `rows`: the greatest of each `pool`, and which that was."""
     outputs, height, width, channels = weights.shape
@@ -102,12 +106,35 @@ def _window_sums(
     matrix = pad(weights, (0, layout.channels - channels, 0, 0, 0, 0, 0, columns - outputs)).flatten(1)
     excess = matrix.sum(1, dtype=torch.int32) * codes.zero
     steps = window_offsets(layout, (height, width), 4)
-    fours = matrix.flatten().view(torch.int32).view(columns, -1).T.contiguous()
+    # By panel, column, step and byte.
+    fours = matrix.view(-1, TILE_COLUMNS, len(steps), 4)
+    look_up = not codes.zero and top_code <= LOOK_UP_TOP_CODE and _suit_look_up(weights)
+    if look_up:
+        offsets = torch.empty(buffer.numel() // 4, dtype=torch.int16)
+        call("pick_tables", buffer, len(offsets), offsets)
+        negative = (fours < 0).view(torch.uint8)
+        signs = sum((negative[..., place] << place for place in range(1, 4)), negative[..., 0])
+        panels = signs.unflatten(1, (2, -1)).permute(0, 3, 2, 1).contiguous()
+        excess = LOOK_UP_TOP_CODE * negative.view(columns, -1).sum(1, dtype=torch.int32)
+        # Two bytes now stand for four.
+        buffer, tiles, steps = offsets, tiles >> 1, steps >> 1
+    else:
+        panels = fours.flatten().view(torch.int32).view(fours.shape[:3]).transpose(1, 2).contiguous()
     sums = torch.empty(len(tiles) // pool, columns, dtype=torch.float32)
     winners = torch.empty(sums.shape if pool > 1 else 0, dtype=torch.uint8)
-    operands = buffer, tiles, len(tiles), steps, fours, 4 * columns * torch.arange(len(steps)), len(steps)
+    operands = look_up, buffer, tiles, len(tiles), steps, panels, len(steps), top_code * _peak(matrix)
     call("multiply", *operands, columns, excess, float(codes.step), pool, sums, winners)
     return sums[: len(rows) // pool, :outputs].contiguous(), winners
+
+
+def _suit_look_up(weights: Tensor) -> bool:
+    fits = LOOK_UP_TOP_CODE * weights[0].numel() < 2**16
+    return fits and tuple(map(int, weights.abs().aminmax())) == (1, 1)
+
+
+def _peak(whole: Tensor) -> int:
+    """The largest size of a byte, and at least 1."""
+    return max(int((whole.abs() if whole.is_signed() else whole).amax()), 1)
 
 
 def _rounded(
@@ -121,8 +148,11 @@ def _rounded(
     values = (pad(gradient, (0, spare)) if spare else gradient).flatten(0, 2).contiguous()
     peaks = torch.zeros(layout.channels, dtype=torch.float32)
     call("find_peaks", values, *values.shape, peaks)
-    most = LARGEST // max(largest_weight, 1)
-    unit = float(peaks.max().clamp_min(1e-30)) / (LARGEST * most)
+    highest = peaks.max().clamp_min(1e-30)
+    # No more than the faintest channel needs, since small products add up faster.
+    needed = (highest / peaks[peaks > 0]).nan_to_num(1).ceil().tolist()
+    most = min(LARGEST // largest_weight, max(needed, default=1))
+    unit = float(highest) / (LARGEST * most)
     multiples = (peaks / (LARGEST * unit)).ceil().clamp(1, most)
     codes = layout.filled(GRADIENT_ZERO)
     places = pixel_offsets(layout, layout.images, layout.margin, layout.size, pool=pool)
@@ -131,20 +161,15 @@ def _rounded(
     return codes, unit, multiples
 
 
-def _interleaved(codes: Tensor, zero: int) -> Tensor:
-    fours = torch.empty_like(codes)
-    call("interleave", codes, codes.numel() // 4, zero, fours)
-    return fours
-
-
 def _summed_products(
-    left: Tensor, rows: Tensor, left_steps: Tensor, right: Tensor, right_steps: Tensor, columns: int
+    codes: Tensor, top_code: int, rows: Tensor, steps: Tensor, gradient: Tensor, gradient_steps: Tensor
 ) -> Tensor:
-    tiles = whole_tiles(rows)
+    """The steps go through a quarter of the batch, and each takes in the same pixel of all four."""
+    fours, tiles, columns = torch.empty_like(codes), 4 * whole_tiles(rows), gradient.shape[-1]
+    call("interleave", codes, codes.numel() // 4, fours)
     sums = torch.zeros(len(tiles), columns, dtype=torch.float32)
-    call(
-        "accumulate", left, tiles, len(tiles), left_steps, right, right_steps, len(left_steps), columns, sums
-    )
+    left, right = (fours, tiles, len(tiles), 4 * steps), (gradient, gradient.numel() // 4, gradient_steps)
+    call("accumulate", *left, *right, len(steps), top_code * (LARGEST + 1), columns, sums)
     return sums[: len(rows)]
 
 
@@ -162,7 +187,7 @@ def _input_gradient(
         )
         count = tuple(len(range(*axis)) for axis in zip(first, size, stride, strict=True))
         rows = pixel_offsets(layout, layout.images, corner, count)
-        sums, _ = _window_sums(rounded, layout, Codes(unit, GRADIENT_ZERO), rows, taps)
+        sums, _ = _window_sums(rounded, layout, Codes(unit, GRADIENT_ZERO), 255, rows, taps)
         return sums.unflatten(0, (layout.images, *count))
 
     if stride == (1, 1):

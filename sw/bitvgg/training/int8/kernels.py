@@ -16,7 +16,7 @@ from torch import Tensor
 
 from bitvgg_golden import BitvggError
 
-# As convolution.c has them.
+# As the C has them.
 TILE_ROWS, TILE_COLUMNS, GRADIENT_ZERO = 8, 32, 128
 FLAGS = (
     "-O3",
@@ -30,8 +30,8 @@ FLAGS = (
 
 
 def has_fast_int8(device: torch.device) -> bool:
-    """Without AVX-512 VNNI the kernels give the same results, but more slowly than floats."""
-    return device.type == "cpu" and torch.cpu._is_vnni_supported() and bool(shutil.which(_compiler()[0]))
+    """Without AVX2 the kernels give the same results, but more slowly than floats."""
+    return device.type == "cpu" and torch.cpu._is_avx2_supported() and bool(shutil.which(_compiler()[0]))
 
 
 def call(name: str, *arguments: Tensor | float) -> None:
