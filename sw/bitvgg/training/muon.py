@@ -22,11 +22,16 @@ def orthogonalize(matrix: Tensor) -> Tensor:
         return orthogonalize(matrix.T).T
     linear, cubic, quintic = NEWTON_SCHULZ_COEFFICIENTS
     matrix = matrix / (torch.linalg.vector_norm(matrix) + 1e-20)
-    for _ in range(NEWTON_SCHULZ_STEPS):
-        gram = matrix @ matrix.T
+    # Each step multiplies by a polynomial of the Gram matrix. Those are small, so they are joined first.
+    gram, joined = (matrix @ matrix.T).float(), None
+    for steps_left in reversed(range(NEWTON_SCHULZ_STEPS)):
         polynomial = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
-        matrix = torch.addmm(matrix, polynomial, matrix, beta=linear)
-    return matrix
+        polynomial.diagonal().add_(linear)
+        joined = polynomial if joined is None else polynomial @ joined
+        if steps_left:
+            gram = polynomial @ gram @ polynomial
+    assert joined is not None
+    return joined.to(matrix.dtype) @ matrix
 
 
 class Muon(torch.optim.Optimizer):

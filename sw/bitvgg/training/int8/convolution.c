@@ -6,9 +6,10 @@
 #include "lookup.h"
 #include "tile.h"
 
-/* Few enough for int32, and for the second cache. */
-#define STEPS_AT_ONCE 512
+/* Few enough for int32, and for the cache that can feed the products: VNNI needs the first. */
+#define STEPS_AT_ONCE (AVX2_ALONE ? 512 : 128)
 #define GRADIENT_ZERO 128
+#define CACHE_LINE 64
 
 /* results = scale * (the products - excess), where each `pool` rows give their greatest and its place.
  * With `look_up` the operands are as lookup.h has them. */
@@ -18,6 +19,12 @@ void multiply(int64_t threads, int64_t look_up, const uint8_t *left, const int64
 #pragma omp parallel for num_threads(threads)
   for (int64_t first = 0; first < row_count; first += TILE_ROWS)
     for (int64_t panel = 0; panel < columns; panel += TILE_COLUMNS) {
+      /* Memory delivers the results' lines and the next tile's new inputs while this tile multiplies. */
+      for (int64_t result = first / pool; result < (first + TILE_ROWS) / pool; result++)
+        for (int column = 0; column < TILE_COLUMNS; column += CACHE_LINE / sizeof(float))
+          __builtin_prefetch(results + result * columns + panel + column, 1);
+      for (int64_t row = first + TILE_ROWS; row < first + 2 * TILE_ROWS && row < row_count; row++)
+        __builtin_prefetch(left + rows[row] + left_steps[steps - 1] - panel / TILE_COLUMNS * CACHE_LINE, 0, 2);
       tile sums;
       struct operands of = {left, rows + first, left_steps, panels + (look_up ? 1 : 4) * panel * steps, steps, largest};
       (look_up ? look_up_tile : multiply_tile)(sums, of);

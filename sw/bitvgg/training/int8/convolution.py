@@ -14,7 +14,7 @@ from torch.nn.functional import pad
 from bitvgg_golden.maps import Shape
 from bitvgg_target.layout import ceil_div
 
-from .kernels import GRADIENT_ZERO, TILE_COLUMNS, call
+from .kernels import GRADIENT_ZERO, TILE_COLUMNS, call, look_up_pays
 from .layout import Layout, pixel_offsets, rounded_up, whole_tiles, window_offsets
 
 LARGEST = 127
@@ -108,7 +108,7 @@ def _window_sums(
     steps = window_offsets(layout, (height, width), 4)
     # By panel, column, step and byte.
     fours = matrix.view(-1, TILE_COLUMNS, len(steps), 4)
-    look_up = not codes.zero and top_code <= LOOK_UP_TOP_CODE and _suit_look_up(weights)
+    look_up = look_up_pays() and not codes.zero and top_code <= LOOK_UP_TOP_CODE and _suit_look_up(weights)
     if look_up:
         offsets = torch.empty(buffer.numel() // 4, dtype=torch.int16)
         call("pick_tables", buffer, len(offsets), offsets)

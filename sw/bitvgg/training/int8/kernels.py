@@ -34,6 +34,10 @@ def has_fast_int8(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx2_supported() and bool(shutil.which(_compiler()[0]))
 
 
+def look_up_pays() -> bool:
+    return bool(ctypes.c_int64.in_dll(_library(), "look_up_pays").value)
+
+
 def call(name: str, *arguments: Tensor | float) -> None:
     getattr(_library(), name)(*map(_as_c, (torch.get_num_threads(), *arguments)))
 

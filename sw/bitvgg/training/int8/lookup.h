@@ -15,6 +15,9 @@ typedef uint8_t entries __attribute__((vector_size(TILE_COLUMNS), aligned(1), ma
 typedef uint16_t entry_pairs __attribute__((vector_size(TILE_COLUMNS)));
 typedef uint16_t table_offset;
 
+/* VNNI multiplies as fast, and without AVX2 there is no shuffle. */
+const int64_t look_up_pays = AVX2_ALONE;
+
 static _Alignas(TABLE_BYTES) uint8_t tables[256 * TABLE_BYTES];
 
 __attribute__((constructor)) static void fill_tables(void) {
@@ -55,5 +58,8 @@ static inline void look_up_tile(tile sums, struct operands of) {
       halves[row][1] += (entry_pairs)held[row] >> 8;
     }
   }
-  for (int at = 0; at < TILE_ROWS * TILE_COLUMNS; at++) ((int32_t *)sums)[at] = ((uint16_t *)halves)[at];
+  typedef uint16_t shorts __attribute__((vector_size(2 * LANES), may_alias));
+  for (int row = 0; row < TILE_ROWS; row++)
+    for (int vector = 0; vector < TILE_VECTORS; vector++)
+      sums[row][vector] = __builtin_convertvector(((shorts *)halves[row])[vector], ints);
 }

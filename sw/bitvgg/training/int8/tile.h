@@ -8,6 +8,12 @@
 #include <immintrin.h>
 #endif
 
+#if defined(__AVX2__) && !defined(__AVX512VNNI__)
+#define AVX2_ALONE 1
+#else
+#define AVX2_ALONE 0
+#endif
+
 #ifdef __AVX512VNNI__
 #define LANES 16
 #else
@@ -27,7 +33,7 @@ typedef ints tile[TILE_ROWS][TILE_VECTORS];
 
 /* Of lanes from 0 to 255. With AVX2 alone, GCC would convert one at a time. */
 static inline bytes narrowed(ints lanes) {
-#if defined(__AVX2__) && !defined(__AVX512VNNI__)
+#if AVX2_ALONE
   __m128i shorts = _mm_packs_epi32(_mm256_castsi256_si128((__m256i)lanes), _mm256_extracti128_si256((__m256i)lanes, 1));
   return (bytes)_mm_cvtsi128_si64(_mm_packus_epi16(shorts, shorts));
 #else
@@ -83,7 +89,7 @@ static inline void multiply_block(block sums, struct operands of) {
   memcpy(sums, held, sizeof held);
 }
 
-#if defined(__AVX2__) && !defined(__AVX512VNNI__)
+#if AVX2_ALONE
 /* Twice as fast: pairs of products add up in 16 bits, for as many steps as cannot overflow. */
 static inline void multiply_small_block(block sums, struct operands of, int64_t safe_steps) {
   memset(sums, 0, sizeof(block));
