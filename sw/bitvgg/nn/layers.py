@@ -101,7 +101,7 @@ class QuantWeights(nn.Module):
         latent = self.weight.detach()
         axes, tiny = tuple(range(1, latent.dim())), torch.finfo(latent.dtype).tiny
         if self.weight_bits == 1:
-            whole = (latent.sign() + 0.5).sign()  # Zero counts as +1.
+            whole = latent.sign().add_(0.5).sign_()  # Zero counts as +1.
             step = latent.abs().mean(axes, keepdim=True) if self.scaled else latent
         else:
             top, sizes = 2 ** (self.weight_bits - 1) - 1, latent.abs()

@@ -21,9 +21,10 @@ def orthogonalize(matrix: Tensor) -> Tensor:
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalize(matrix.T).T
     linear, cubic, quintic = NEWTON_SCHULZ_COEFFICIENTS
-    matrix = matrix / (torch.linalg.vector_norm(matrix) + 1e-20)
     # Each step multiplies by a polynomial of the Gram matrix. Those are small, so they are joined first.
-    gram, joined = (matrix @ matrix.T).float(), None
+    gram = (matrix @ matrix.T).float()
+    squared_norm = gram.trace() + 1e-36
+    gram, joined = gram / squared_norm, None
     for steps_left in reversed(range(NEWTON_SCHULZ_STEPS)):
         polynomial = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
         polynomial.diagonal().add_(linear)
@@ -31,7 +32,7 @@ def orthogonalize(matrix: Tensor) -> Tensor:
         if steps_left:
             gram = polynomial @ gram @ polynomial
     assert joined is not None
-    return joined.to(matrix.dtype) @ matrix
+    return (joined * squared_norm.rsqrt()).to(matrix.dtype) @ matrix
 
 
 class Muon(torch.optim.Optimizer):
@@ -45,9 +46,11 @@ class Muon(torch.optim.Optimizer):
             for weight in group["params"]:
                 if not self.state[weight]:
                     self.state[weight]["velocity"] = torch.zeros_like(weight)
-                velocity = self.state[weight]["velocity"].mul_(MOMENTUM).add_(weight.grad)
+                velocity = self.state[weight]["velocity"]
+                torch.add(weight.grad, velocity, alpha=MOMENTUM, out=velocity)
                 # With the channels last, as they lie in memory.
                 direction = weight.grad.add(velocity, alpha=MOMENTUM).movedim(1, -1)
                 update = orthogonalize(direction.flatten(1).to(self.precision)).reshape(direction.shape)
-                weight.mul_(1 - group["lr"] * group["weight_decay"])
+                if group["weight_decay"]:
+                    weight.mul_(1 - group["lr"] * group["weight_decay"])
                 weight.sub_(update.movedim(-1, 1), alpha=group["lr"])

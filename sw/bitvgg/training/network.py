@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from ..nn import CFARDropout, DropConnect, MedianDropout, QuantConv2d, Quantizer, QuantLinear, StandardDropout
 from ..nn.layers import QuantWeights, straight_through
-from .int8.activation import normalized_codes
+from .int8.activation import Window, normalized_codes
 from .int8.convolution import Codes, convolve
 from .normalizer import Normalizer
 from .plan import MEAN_BITS, UnitPlan, plan_units
@@ -66,7 +66,9 @@ class Unit(nn.Module):
 
     def sums(self, x: Tensor) -> Tensor:
         if self.input_codes:
-            return self._integer_sums(x, self.input_codes)
+            whole, window, steps = self._integer_operands(self.input_codes)
+            sums = convolve(x, whole, *window)
+            return sums * steps.transpose(0, 1) if self.weights.scaled else sums
         sums = self.weights(x if self.plan.is_conv else x.movedim(1, -1).flatten(1))
         return sums if self.plan.shortcut else self._pooled(sums)
 
@@ -85,7 +87,8 @@ class Unit(nn.Module):
         by_batch = self.training and self.normalizer.kind in ("batch", "whiten")
         if self.input_codes and by_batch and not self.plan.shortcut:
             judged = isinstance(self.node_dropout, CFARDropout | MedianDropout)
-            return self._finished(*normalized_codes(self.sums(x), self.normalizer, self.quantizer, judged))
+            operands = self._integer_operands(self.input_codes)
+            return self._finished(*normalized_codes(x, *operands, self.normalizer, self.quantizer, judged))
         return self.codes(self.levels(x))
 
     def _finished(self, codes: Tensor, levels: Tensor | None) -> Tensor:
@@ -93,13 +96,11 @@ class Unit(nn.Module):
             codes = levels = self.means(codes.to(self.normalizer.scale.dtype).mean((2, 3), keepdim=True))
         return codes if self.node_dropout is None else self.node_dropout(codes, levels)
 
-    def _integer_sums(self, x: Tensor, codes: Codes) -> Tensor:
+    def _integer_operands(self, codes: Codes) -> tuple[Tensor, Window, Tensor]:
         pool = self.plan.pool_size if self.plan.pool == "max" and not self.plan.shortcut else (1, 1)
-        whole, step = self.weights.integer_weights()
-        if not self.weights.scaled:
-            return convolve(x, straight_through(self.weights.weight, whole), codes, self.plan.stride, pool)
-        whole = straight_through(self.weights.weight / step, whole)
-        return convolve(x, whole, codes, self.plan.stride, pool) * step.transpose(0, 1)
+        whole, steps = self.weights.integer_weights()
+        latent = self.weights.weight / steps if self.weights.scaled else self.weights.weight
+        return straight_through(latent, whole), (codes, self.plan.stride, pool), steps
 
     def _pooled(self, x: Tensor) -> Tensor:
         return nn.functional.max_pool2d(x, list(self.plan.pool_size)) if self.plan.pool == "max" else x

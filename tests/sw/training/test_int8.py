@@ -1,5 +1,6 @@
 """The integer kernels against PyTorch's own convolution and pool, in float64."""
 
+import itertools
 import os
 
 import pytest
@@ -33,6 +34,8 @@ def results(function, x, weights, gradient, *options):
 
 def operands(images, channels, outputs, size, kernel, top_code=3, top_weight=1, zero=0):
     x = torch.randint(top_code + 1, (images, channels, *size)).float() - zero
+    if top_weight == "signs":
+        return x, 2.0 * torch.randint(2, (outputs, channels, *kernel)) - 1
     weights = torch.randint(-top_weight, top_weight + 1, (outputs, channels, *kernel)).float()
     weights[0, 0, 0, 0] = top_weight
     return x, weights
@@ -48,7 +51,7 @@ def cases(draw):
         (window - 1) * step + draw(st.integers(1, 7)) for window, step in zip(pool, stride, strict=True)
     )
     counts = [draw(st.integers(1, most)) for most in (6, 40, 70)]
-    ranges = [draw(st.sampled_from(values)) for values in ([1, 3, 255], [1, 7, 127], [0, 128])]
+    ranges = [draw(st.sampled_from(values)) for values in ([1, 3, 255], ["signs", 1, 7, 127], [0, 128])]
     return (*counts, size, pair(st.sampled_from([1, 3, 5])), *ranges), stride, pool
 
 
@@ -59,7 +62,7 @@ def check_exactly(shape, stride, pool):
     # Whole gradients that reach 127 in every channel need no rounding, so every bit must agree.
     gradient = torch.randint(-3, 4, plain(x, weights, *options).shape).float()
     gradient[0, :, 0, 0] = 127
-    gradient *= 127 // shape[-2]
+    gradient *= 127 // int(weights.abs().max())
     ours, theirs = (results(function, x / 2, weights, gradient, *options) for function in (convolve, plain))
     assert list(map(torch.equal, ours, theirs)) == [True] * 3
 
@@ -117,23 +120,31 @@ def test_the_number_of_threads_changes_nothing():
     assert all(map(torch.equal, seen[0], seen[1]))
 
 
-@pytest.mark.parametrize(("bits", "channels"), [(1, 5), (2, 32), (8, 41)])
-def test_the_fused_activation_is_the_normalizer_and_the_quantizer(bits, channels):
+@pytest.mark.parametrize(("bits", "channels", "step"), [(1, 5, 1.0), (2, 32, 1.0), (8, 41, 2.0**-12)])
+def test_the_fused_layer_is_the_convolution_the_normalizer_and_the_quantizer(bits, channels, step):
     torch.manual_seed(0)
     quantizer = Quantizer(bits, 1, rounding="down")
     normalizer = Normalizer("batch", channels, 1, gain=0.4 * quantizer.top_code, offset=1)
     normalizer.scale.data.normal_()
-    sums = (
-        torch.randint(200, (7, channels, 5, 3)) + 50.0 * torch.arange(channels)[:, None, None]
-    ).requires_grad_()
-    gradient, inputs = torch.randn(sums.shape), (sums, normalizer.scale, normalizer.shift)
-    codes, levels = normalized_codes(sums, normalizer, quantizer, with_levels=True)
-    wanted = quantizer(normalizer(sums))
+    x, weights = (part.requires_grad_() for part in operands(7, 9, channels, (10, 7), (3, 3)))
+    window, inputs = (Codes(), (1, 1), (2, 2)), (x, weights, normalizer.scale, normalizer.shift)
+    wanted_levels = normalizer(plain(x, weights, *window).float() * step)
+    wanted, steps = quantizer(wanted_levels), torch.full((channels,), step)
+    codes, levels = normalized_codes(x, weights, window, steps, normalizer, quantizer, with_levels=True)
     assert torch.equal(codes, wanted) and len(codes.unique()) > min(quantizer.top_code, 100)
-    torch.testing.assert_close(levels, normalizer(sums), rtol=1e-5, atol=1e-3)
-    ours, theirs = (torch.autograd.grad(result, inputs, gradient) for result in (codes, wanted))
-    for one, other in zip(ours, theirs, strict=True):
-        assert (one - other).norm() < 1e-4 * other.norm()
+    torch.testing.assert_close(levels, wanted_levels, rtol=1e-5, atol=1e-3)
+
+    # The statistics take much of this gradient back, so a fault in their terms shows, and so does the rounding.
+    gradient = torch.randn(codes.shape) + 1 + wanted_levels.detach() / quantizer.top_code
+    draws = [torch.autograd.grad(codes, inputs, gradient, retain_graph=True) for _ in range(100)]
+    for exact, rounded, most in zip(
+        torch.autograd.grad(wanted, inputs, gradient),
+        zip(*draws, strict=True),
+        (4e-2, 4e-2, 1e-4, 1e-4),
+        strict=True,
+    ):
+        one, mean = (float((g - exact).norm() / exact.norm()) for g in (rounded[0], sum(rounded) / 100))
+        assert one < most and mean < max(one / 7, 1e-4)
 
 
 SMALL = {"groups": [[8, 8], [16, 16]], "dense": [16], "input_size": [16, 16]}
@@ -191,9 +202,21 @@ def build_again():
     kernels._library.cache_clear()
 
 
-def test_a_processor_without_vnni_gets_the_same_results(build_again, monkeypatch):
-    monkeypatch.setattr(kernels, "FLAGS", (*kernels.FLAGS, "-mno-avx512f"))
+@pytest.mark.parametrize("without", ["-mno-avx512f", "-mno-avx2"])
+def test_an_older_processor_gets_the_same_results(build_again, monkeypatch, without):
+    monkeypatch.setattr(kernels, "FLAGS", (*kernels.FLAGS, without))
+    assert kernels.look_up_pays() == (without == "-mno-avx512f" and torch.cpu._is_avx2_supported())
     check_exactly((5, 9, 33, (7, 6), (3, 3), 255, 127, 128), (1, 1), (2, 2))
+    check_exactly((5, 40, 70, (7, 6), (3, 3), 3, 1, 0), (1, 2), (1, 1))
+    check_exactly((5, 40, 70, (7, 6), (3, 3), 3, "signs", 0), (1, 1), (2, 2))
+    # The largest sums that narrow accumulators meet. The look-up holds those of 21,845 inputs.
+    for channels, code, weight in itertools.product((21_844, 21_848), (0, 3, 42, 255), (-127, -1, 1, 127)):
+        x, weights = (
+            torch.full((1, channels, 1, 1), float(code)),
+            torch.full((1, channels, 1, 1), float(weight)),
+        )
+        sums = convolve(x, weights, Codes(), (1, 1), (1, 1))
+        assert sums == torch.tensor(channels * code * weight).float()
 
 
 @pytest.mark.parametrize("compiler", ["false", os.devnull])

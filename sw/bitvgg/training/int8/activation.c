@@ -1,4 +1,4 @@
-/* Batch normalisation and the quantizer, in two passes each way where PyTorch takes nine.
+/* Batch normalisation and the quantizer, in two passes forward and one back. gradient.c does the rest.
  *
  * A channel's level is slope * sum + offset. Totals are kept for each image, so their order is fixed. */
 
@@ -6,6 +6,8 @@
 #include <stdint.h>
 
 static inline int passes(float level, float low, float high) { return (level > low) & (level < high); }
+static inline float lesser(float one, float other) { return one < other ? one : other; }
+static inline float greater(float one, float other) { return one > other ? one : other; }
 
 /* totals[image] = each channel's sum, then its sum of squares. */
 void sum_moments(int64_t threads, const float *restrict sums, int64_t images, int64_t pixels, int64_t channels,
@@ -35,13 +37,16 @@ void quantize(int64_t threads, const float *restrict sums, int64_t images, int64
     }
 }
 
-/* totals[image] = each channel's sum of the gradients that pass, then of those times their levels' sums. */
+/* totals[image] = for each channel, of the gradients that pass: their sum, that of those times their levels' sums,
+ * and their largest size. Then the lowest and the highest of the sums. */
 void gradient_moments(int64_t threads, const float *restrict sums, int64_t images, int64_t pixels,
                       int64_t channels, const float *restrict slope, const float *restrict offset, double low,
                       double high, const float *restrict gradient, float *restrict totals) {
 #pragma omp parallel for num_threads(threads)
   for (int64_t image = 0; image < images; image++) {
-    float *restrict first = totals + 2 * image * channels, *restrict second = first + channels;
+    float *restrict first = totals + 5 * image * channels, *restrict second = first + channels;
+    float *restrict peak = second + channels, *restrict lowest = peak + channels, *restrict highest = lowest + channels;
+    for (int64_t channel = 0; channel < channels; channel++) lowest[channel] = INFINITY, highest[channel] = -INFINITY;
     for (int64_t pixel = image * pixels; pixel < (image + 1) * pixels; pixel++)
 #pragma omp simd
       for (int64_t channel = 0; channel < channels; channel++) {
@@ -49,21 +54,9 @@ void gradient_moments(int64_t threads, const float *restrict sums, int64_t image
         float passed = gradient[pixel * channels + channel] * passes(slope[channel] * sum + offset[channel], low, high);
         first[channel] += passed;
         second[channel] += passed * sum;
+        peak[channel] = greater(peak[channel], fabsf(passed));
+        lowest[channel] = lesser(lowest[channel], sum);
+        highest[channel] = greater(highest[channel], sum);
       }
   }
-}
-
-/* `by_variance` and `by_mean` carry what reaches a sum through the batch's statistics. */
-void sums_gradient(int64_t threads, const float *restrict sums, int64_t images, int64_t pixels, int64_t channels,
-                   const float *restrict slope, const float *restrict offset, double low, double high,
-                   const float *restrict gradient, const float *restrict by_variance,
-                   const float *restrict by_mean, float *restrict result) {
-#pragma omp parallel for num_threads(threads)
-  for (int64_t pixel = 0; pixel < images * pixels; pixel++)
-#pragma omp simd
-    for (int64_t channel = 0; channel < channels; channel++) {
-      int64_t at = pixel * channels + channel;
-      float passed = gradient[at] * passes(slope[channel] * sums[at] + offset[channel], low, high);
-      result[at] = slope[channel] * passed + by_variance[channel] * sums[at] + by_mean[channel];
-    }
 }

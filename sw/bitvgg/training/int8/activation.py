@@ -1,4 +1,4 @@
-"""Batch normalisation and the quantizer as one operation, which saves passes over memory."""
+"""A convolution, batch normalisation and the quantizer as one operation, which saves passes over memory."""
 
 from __future__ import annotations
 
@@ -7,54 +7,78 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from bitvgg_golden.maps import Shape
+
 from ...nn import Quantizer
 from ..normalizer import VARIANCE_FLOOR, Normalizer
+from .convolution import Codes, Convolution
+from .gradient import Gradient
 from .kernels import call
+
+Window = tuple[Codes, Shape, Shape]
 
 
 def normalized_codes(
-    sums: Tensor, normalizer: Normalizer, quantizer: Quantizer, with_levels: bool
+    x: Tensor,
+    weights: Tensor,
+    window: Window,
+    weight_steps: Tensor,
+    normalizer: Normalizer,
+    quantizer: Quantizer,
+    with_levels: bool,
 ) -> tuple[Tensor, Tensor | None]:
-    """`quantizer(normalizer(sums))` by the batch's statistics, for a quantizer that rounds down to codes.
+    """`quantizer(normalizer(convolve(x, weights, *window) * weight_steps))` by the batch's statistics.
 
-    With the quantizer's input too, on request. That takes no gradient.
+    The quantizer rounds down to codes. Its input comes too, on request, and takes no gradient.
     """
-    sums = sums.movedim(1, -1).contiguous()
-    codes, slope, offset = _Activation.apply(sums, *normalizer.spread_and_centre(), quantizer)
-    levels = torch.addcmul(offset, sums.detach(), slope).movedim(-1, 1) if with_levels else None
-    return codes.movedim(-1, 1), levels
+    operands = x.float().movedim(1, -1), weights.movedim(1, -1), *normalizer.spread_and_centre()
+    codes, levels = _Layer.apply(*operands, (window, weight_steps.flatten(), quantizer, with_levels))
+    return codes.movedim(-1, 1), levels.movedim(-1, 1) if with_levels else None
 
 
-class _Activation(torch.autograd.Function):
+class _Layer(torch.autograd.Function):
     """With the channels last."""
 
     @staticmethod
     def forward(
-        ctx: Any, sums: Tensor, spread: Tensor, centre: Tensor, quantizer: Quantizer
-    ) -> tuple[Tensor, ...]:
+        ctx: Any,
+        x: Tensor,
+        weights: Tensor,
+        spread: Tensor,
+        centre: Tensor,
+        settings: tuple[Window, Tensor, Quantizer, bool],
+    ) -> tuple[Tensor, Tensor]:
+        window, steps, quantizer, with_levels = settings
+        ctx.convolution, ctx.passing = Convolution(x, weights, *window), quantizer.gradient_range
+        sums = ctx.convolution.forward()
         images, pixels, channels = shape = sums.flatten(1, 2).shape
         totals = torch.zeros(images, 2, channels, dtype=torch.float64)
         call("sum_moments", sums, *shape, totals)
         mean, mean_square = totals.sum(0) / (images * pixels)
-        per_deviation = ((mean_square - mean.square()).clamp_min(0) + VARIANCE_FLOOR).rsqrt().float()
+        variance = (mean_square - mean.square()).clamp_min(0) * steps.square()
+        per_deviation = (steps * (variance + VARIANCE_FLOOR).rsqrt()).float()
         mean, slope = mean.float(), spread * per_deviation
         offset, codes = centre - slope * mean, torch.empty_like(sums)
         call("quantize", sums, *shape, slope, offset, float(quantizer.top_code), codes)
+        levels = torch.addcmul(offset, sums, slope) if with_levels else torch.empty(0)
         ctx.save_for_backward(sums, mean, per_deviation, slope, offset)
-        ctx.gradient_range = quantizer.gradient_range
-        ctx.mark_non_differentiable(slope, offset)
-        return codes, slope, offset
+        ctx.mark_non_differentiable(levels)
+        return codes, levels
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor, *_: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, gradient: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
         sums, mean, per_deviation, slope, offset = ctx.saved_tensors
         images, pixels, channels = shape = sums.flatten(1, 2).shape
-        operands = sums, *shape, slope, offset, *ctx.gradient_range, gradient.contiguous()
-        totals = torch.zeros(images, 2, channels, dtype=torch.float32)
-        call("gradient_moments", *operands, totals)
-        by_centre, with_sums = totals.sum(0)
+        gradient, totals = gradient.contiguous(), torch.zeros(images, 5, channels, dtype=torch.float32)
+        call("gradient_moments", sums, *shape, slope, offset, *ctx.passing, gradient, totals)
+        by_centre, with_sums = totals[:, :2].sum(0)
         by_spread = (with_sums - mean * by_centre) * per_deviation
+        # What reaches a sum through the batch's statistics.
         share = -slope / (images * pixels)
-        by_variance, by_sums = share * by_spread * per_deviation, torch.empty_like(sums)
-        call("sums_gradient", *operands, by_variance, share * by_centre - by_variance * mean, by_sums)
-        return by_sums, by_spread, by_centre, None
+        by_variance = share * by_spread * per_deviation
+        by_mean = share * by_centre - by_variance * mean
+        ends = torch.stack([totals[:, 3].amin(0), totals[:, 4].amax(0)])
+        peaks = slope.abs() * totals[:, 2].amax(0) + (by_variance * ends + by_mean).abs().amax(0)
+        terms = torch.stack([slope, offset, by_variance, by_mean])
+        by_sums = Gradient(gradient.flatten(0, 2), peaks, sums.flatten(0, 2), terms, ctx.passing)
+        return *ctx.convolution.backward(by_sums, ctx.needs_input_grad[0]), by_spread, by_centre, None

@@ -1,4 +1,4 @@
-/* Products of unsigned and signed bytes, and the rounding that feeds them.
+/* Products of unsigned and signed bytes.
  *
  * Nothing here knows a convolution: tables of byte offsets from convolution.py say what meets what.
  * Every sum has a fixed order, so the results do not depend on the number of threads. */
@@ -6,9 +6,8 @@
 #include "lookup.h"
 #include "tile.h"
 
-/* Few enough for int32, and for the cache that can feed the products: VNNI needs the first. */
+/* Few enough for the cache that can feed the products: VNNI needs the first. */
 #define STEPS_AT_ONCE (AVX2_ALONE ? 512 : 128)
-#define GRADIENT_ZERO 128
 #define CACHE_LINE 64
 
 /* results = scale * (the products - excess), where each `pool` rows give their greatest and its place.
@@ -59,10 +58,10 @@ void interleave(int64_t threads, const uint8_t *codes, int64_t quarter, uint8_t 
   }
 }
 
-/* results += the products of interleaved codes with a gradient's, over more steps than int32 could sum. */
+/* results += the products of interleaved codes with a gradient's. */
 void accumulate(int64_t threads, const uint8_t *left, const int64_t *rows, int64_t row_count,
                 const int64_t *left_steps, const uint8_t *gradient, int64_t quarter, const int64_t *gradient_steps,
-                int64_t steps, int64_t largest, int64_t columns, float *results) {
+                int64_t steps, int64_t largest, int64_t columns, int32_t *results) {
 #pragma omp parallel num_threads(threads)
   for (int64_t done = 0; done < steps; done += STEPS_AT_ONCE) {
     int64_t now = steps - done < STEPS_AT_ONCE ? steps - done : STEPS_AT_ONCE;
@@ -77,8 +76,7 @@ void accumulate(int64_t threads, const uint8_t *left, const int64_t *rows, int64
         multiply_tile(sums, (struct operands){left, rows + first, left_steps + done, (int8_t *)right, now, largest});
         for (int row = 0; row < TILE_ROWS; row++)
           for (int vector = 0; vector < TILE_VECTORS; vector++)
-            *(floats *)(results + (first + row) * columns + panel + LANES * vector) +=
-                __builtin_convertvector(sums[row][vector], floats);
+            *(ints *)(results + (first + row) * columns + panel + LANES * vector) += sums[row][vector];
       }
     }
   }
@@ -102,42 +100,4 @@ void place_codes(int64_t threads, const float *restrict values, int64_t pixels, 
       place[channel] = code > UINT8_MAX ? UINT8_MAX : code;
     }
   }
-}
-
-/* The bits of a float's size order as the sizes do, with NaN above all. */
-void find_peaks(int64_t threads, const int32_t *restrict values, int64_t pixels, int64_t channels,
-                int32_t *restrict peaks) {
-#pragma omp parallel for num_threads(threads) reduction(max : peaks[:channels])
-  for (int64_t pixel = 0; pixel < pixels; pixel++)
-    for (int64_t channel = 0; channel < channels; channel++) {
-      int32_t size = values[pixel * channels + channel] & INT32_MAX;
-      peaks[channel] = size > peaks[channel] ? size : peaks[channel];
-    }
-}
-
-/* From 0 up to 1: a hash of each counter (Wellons's lowbias32), cut to what a sum with a byte keeps. */
-static inline floats noise(uint32_t first) {
-  words hash;
-  for (int lane = 0; lane < LANES; lane++) hash[lane] = lane;
-  hash += first;
-  hash = (hash ^ hash >> 16) * 0x7feb352du;
-  hash = (hash ^ hash >> 15) * 0x846ca68bu;
-  return __builtin_convertvector((ints)(hash >> 17), floats) * 0x1p-15f;
-}
-
-/* Rounds values * gain up or down at random, which keeps their means, and undoes the pool. */
-void place_gradient(int64_t threads, const float *values, int64_t pixels, int64_t channels, const float *gain,
-                    int64_t seed, int64_t pool, const uint8_t *winners, const int64_t *places, uint8_t *codes) {
-#pragma omp parallel for num_threads(threads)
-  for (int64_t pixel = 0; pixel < pixels; pixel++)
-    for (int64_t channel = 0; channel < channels; channel += LANES) {
-      int64_t at = pixel * channels + channel;
-      floats level = *(const floats *)(values + at) * *(const floats *)(gain + channel) + GRADIENT_ZERO;
-      bytes code = narrowed(__builtin_convertvector(level + noise(seed + at), ints));
-      bytes winner = pool > 1 ? *(const bytes *)(winners + at) : (bytes){0};
-      for (uint8_t place = 0; place < pool; place++) {
-        bytes won = (bytes)(winner == place);
-        *(bytes *)(codes + places[pixel * pool + place] + channel) = (won & code) | (~won & GRADIENT_ZERO);
-      }
-    }
 }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import torch
@@ -14,10 +15,10 @@ from torch.nn.functional import pad
 from bitvgg_golden.maps import Shape
 from bitvgg_target.layout import ceil_div
 
-from .kernels import GRADIENT_ZERO, TILE_COLUMNS, call, look_up_pays
+from .gradient import Gradient
+from .kernels import GRADIENT_ZERO, LARGEST, TILE_COLUMNS, call, look_up_pays
 from .layout import Layout, pixel_offsets, rounded_up, whole_tiles, window_offsets
 
-LARGEST = 127
 LOOK_UP_TOP_CODE = 3
 
 
@@ -43,58 +44,66 @@ class _Convolution(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, weights: Tensor, codes: Codes, stride: Shape, pool: Shape) -> Tensor:
-        images, height, width, channels = x.shape
-        margin = tuple(side // 2 for side in weights.shape[1:3])
-        # A spare channel holds only the zero, so its weights' gradient is what the zero adds to the others'.
-        source = Layout(images, (height, width), margin, rounded_up(channels + bool(codes.zero), 4))
-        inputs, places = source.filled(codes.zero), pixel_offsets(source, images, margin, source.size)
-        call(
-            "place_codes",
-            x.contiguous(),
-            len(places),
-            channels,
-            float(codes.step),
-            codes.zero,
-            places,
-            inputs,
-        )
-
-        size = ceil_div(height, stride[0]), ceil_div(width, stride[1])
-        rows = pixel_offsets(source, images, (0, 0), size, stride, pool)
-        whole, top_code = weights.to(torch.int8), _peak(inputs)
-        sums, winners = _window_sums(inputs, source, codes, top_code, rows, whole, math.prod(pool))
-        ctx.save_for_backward(inputs, whole, winners)
-        ctx.settings = source, size, codes, top_code, stride, pool
-        return sums.unflatten(0, (images, size[0] // pool[0], size[1] // pool[1]))
+        ctx.convolution = Convolution(x, weights, codes, stride, pool)
+        return ctx.convolution.forward()
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        (inputs, weights, winners), (source, size, codes, top_code, stride, pool) = (
-            ctx.saved_tensors,
-            ctx.settings,
+        by_sums = Gradient.of(gradient.flatten(0, 2).contiguous())
+        return *ctx.convolution.backward(by_sums, ctx.needs_input_grad[0]), None, None, None
+
+
+class Convolution:
+    """One batch's way forward and back, with the channels last. It keeps its operands as bytes."""
+
+    winners: Tensor
+
+    def __init__(self, x: Tensor, weights: Tensor, codes: Codes, stride: Shape, pool: Shape) -> None:
+        self.weights, self.codes, self.stride, self.pool = weights.to(torch.int8), codes, stride, pool
+        images, height, width, channels = x.shape
+        self.size = ceil_div(height, stride[0]), ceil_div(width, stride[1])
+        margin = tuple(side // 2 for side in weights.shape[1:3])
+        # A spare channel holds only the zero, so its weights' gradient is what the zero adds to the others'.
+        self.source = Layout(images, (height, width), margin, rounded_up(channels + bool(codes.zero), 4))
+        self.inputs = self.source.bordered(codes.zero, channels)
+        places = pixel_offsets(self.source, images, margin, self.source.size)
+        coding = float(codes.step), codes.zero
+        call("place_codes", x.contiguous(), len(places), channels, *coding, places, self.inputs)
+        self.top_code = _peak(self.inputs)
+
+    def forward(self) -> Tensor:
+        source, size, pool = self.source, self.size, self.pool
+        rows = pixel_offsets(source, source.images, (0, 0), size, self.stride, pool)
+        sums, self.winners = _window_sums(
+            self.inputs, source, self.codes, self.top_code, rows, self.weights, math.prod(pool)
         )
+        return sums.unflatten(0, (source.images, size[0] // pool[0], size[1] // pool[1]))
+
+    def backward(self, gradient: Gradient, to_input: bool) -> tuple[Tensor | None, Tensor]:
+        """The gradients of the input, on request, and of the weights."""
+        source, size, stride, weights = self.source, self.size, self.stride, self.weights
         outputs, *kernel, channels = weights.shape
         target = Layout(source.images, size, source.margin, rounded_up(outputs, TILE_COLUMNS))
-        rounded, unit, multiples = _rounded(gradient, target, winners, pool, _peak(weights))
+        rounded, unit, multiples = gradient.rounded(target, self.winners, self.pool, _peak(weights))
 
         quarter = target.shape[0] // 4
         by_weight = _summed_products(
-            inputs,
-            top_code,
+            self.inputs,
+            self.top_code,
             window_offsets(source, tuple(kernel), 1),
             pixel_offsets(source, quarter, (0, 0), size, stride),
             rounded,
             pixel_offsets(target, quarter, target.margin, size),
         ).unflatten(0, (*kernel, -1))
-        if codes.zero:
+        if self.codes.zero:
             by_weight = by_weight - by_weight[:, :, -1:]
-        by_weight = (by_weight * (multiples * unit * codes.step))[:, :, :channels, :outputs].movedim(-1, 0)
-
-        by_input = None
-        if ctx.needs_input_grad[0]:
-            scaled = weights * multiples[:outputs, None, None, None].to(torch.int8)
-            by_input = _input_gradient(rounded, target, unit, scaled.transpose(0, 3), source.size, stride)
-        return by_input, by_weight, None, None, None
+        by_weight = by_weight.mul_(multiples * unit * self.codes.step)[:, :, :channels, :outputs].movedim(
+            -1, 0
+        )
+        if not to_input:
+            return None, by_weight
+        scaled = weights * multiples[:outputs, None, None, None].to(torch.int8)
+        return _input_gradient(rounded, target, unit, scaled.transpose(0, 3), source.size, stride), by_weight
 
 
 def _window_sums(
@@ -137,40 +146,22 @@ def _peak(whole: Tensor) -> int:
     return max(int((whole.abs() if whole.is_signed() else whole).amax()), 1)
 
 
-def _rounded(
-    gradient: Tensor, layout: Layout, winners: Tensor, pool: Shape, largest_weight: int
-) -> tuple[Tensor, float, Tensor]:
-    """The gradient's codes ahead of the pool, a unit, and each channel's step as a multiple of that unit.
-
-    The multiples are whole and small enough to join the weights, so that all channels add exactly.
-    """
-    spare = layout.channels - gradient.shape[-1]
-    values = (pad(gradient, (0, spare)) if spare else gradient).flatten(0, 2).contiguous()
-    peaks = torch.zeros(layout.channels, dtype=torch.float32)
-    call("find_peaks", values, *values.shape, peaks)
-    highest = peaks.max().clamp_min(1e-30)
-    # No more than the faintest channel needs, since small products add up faster.
-    needed = (highest / peaks[peaks > 0]).nan_to_num(1).ceil().tolist()
-    most = min(LARGEST // largest_weight, max(needed, default=1))
-    unit = float(highest) / (LARGEST * most)
-    multiples = (peaks / (LARGEST * unit)).ceil().clamp(1, most)
-    codes = layout.filled(GRADIENT_ZERO)
-    places = pixel_offsets(layout, layout.images, layout.margin, layout.size, pool=pool)
-    gain, seed = 1 / (multiples * unit), int(torch.randint(2**32, ()))
-    call("place_gradient", values, *values.shape, gain, seed, math.prod(pool), winners, places, codes)
-    return codes, unit, multiples
-
-
 def _summed_products(
     codes: Tensor, top_code: int, rows: Tensor, steps: Tensor, gradient: Tensor, gradient_steps: Tensor
 ) -> Tensor:
     """The steps go through a quarter of the batch, and each takes in the same pixel of all four."""
     fours, tiles, columns = torch.empty_like(codes), 4 * whole_tiles(rows), gradient.shape[-1]
     call("interleave", codes, codes.numel() // 4, fours)
-    sums = torch.zeros(len(tiles), columns, dtype=torch.float32)
-    left, right = (fours, tiles, len(tiles), 4 * steps), (gradient, gradient.numel() // 4, gradient_steps)
-    call("accumulate", *left, *right, len(steps), top_code * (LARGEST + 1), columns, sums)
-    return sums[: len(rows)]
+    largest = top_code * (LARGEST + 1)
+
+    def run(steps: Tensor, gradient_steps: Tensor) -> Tensor:
+        sums = torch.zeros(len(tiles), columns, dtype=torch.int32)
+        left, right = (fours, tiles, len(tiles), 4 * steps), (gradient, gradient.numel() // 4, gradient_steps)
+        call("accumulate", *left, *right, len(steps), largest, columns, sums)
+        return sums[: len(rows)].float()
+
+    safe_steps = torch.iinfo(torch.int32).max // (4 * largest)
+    return reduce(torch.add, map(run, steps.split(safe_steps), gradient_steps.split(safe_steps)))
 
 
 def _input_gradient(

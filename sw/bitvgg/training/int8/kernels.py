@@ -18,6 +18,7 @@ from bitvgg_golden import BitvggError
 
 # As the C has them.
 TILE_ROWS, TILE_COLUMNS, GRADIENT_ZERO = 8, 32, 128
+LARGEST = 127
 FLAGS = (
     "-O3",
     "-march=native",
@@ -38,11 +39,13 @@ def look_up_pays() -> bool:
     return bool(ctypes.c_int64.in_dll(_library(), "look_up_pays").value)
 
 
-def call(name: str, *arguments: Tensor | float) -> None:
+def call(name: str, *arguments: Tensor | float | None) -> None:
     getattr(_library(), name)(*map(_as_c, (torch.get_num_threads(), *arguments)))
 
 
-def _as_c(argument: Tensor | float) -> object:
+def _as_c(argument: Tensor | float | None) -> object:
+    if argument is None:
+        return None
     if isinstance(argument, Tensor):
         assert argument.is_contiguous()
         return ctypes.c_void_p(argument.data_ptr())

@@ -32,8 +32,17 @@ class Layout:
         height, width = (side + 2 * margin for side, margin in zip(self.size, self.margin, strict=True))
         return rounded_up(self.images, 4), height, width, self.channels
 
-    def filled(self, code: int) -> Tensor:
-        return torch.full(self.shape, code, dtype=torch.uint8)
+    def bordered(self, code: int, channels: int, pool: Shape = (1, 1)) -> Tensor:
+        """A buffer that holds `code` but for the first `channels` of the pools' windows, which are left unset."""
+        if channels < self.channels:
+            return torch.full(self.shape, code, dtype=torch.uint8)
+        buffer = torch.empty(self.shape, dtype=torch.uint8)
+        buffer[self.images :].fill_(code)
+        for axis, (side, margin, window) in enumerate(zip(self.size, self.margin, pool, strict=True), 1):
+            lines = buffer.movedim(axis, 0)
+            lines[:margin].fill_(code)
+            lines[margin + side // window * window :].fill_(code)
+        return buffer
 
 
 @lru_cache(maxsize=256)

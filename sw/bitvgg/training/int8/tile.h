@@ -21,6 +21,7 @@
 #endif
 #define TILE_ROWS 8
 #define TILE_COLUMNS 32
+#define GRADIENT_ZERO 128
 #define TILE_VECTORS (TILE_COLUMNS / LANES)
 #define UNROLLED _Pragma("GCC unroll 8")
 
