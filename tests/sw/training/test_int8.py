@@ -134,7 +134,7 @@ def test_the_fused_layer_is_the_convolution_the_normalizer_and_the_quantizer(bit
     assert torch.equal(codes, wanted) and len(codes.unique()) > min(quantizer.top_code, 100)
     torch.testing.assert_close(levels, wanted_levels, rtol=1e-5, atol=1e-3)
 
-    # The statistics take much of this gradient back, so a fault in their terms shows, and so does the rounding.
+    # The statistics take much of this gradient back, so faults in their terms show, as does the rounding.
     gradient = torch.randn(codes.shape) + 1 + wanted_levels.detach() / quantizer.top_code
     draws = [torch.autograd.grad(codes, inputs, gradient, retain_graph=True) for _ in range(100)]
     for exact, rounded, most in zip(

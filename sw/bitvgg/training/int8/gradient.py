@@ -19,9 +19,9 @@ from .layout import Layout, pixel_offsets
 class Gradient:
     """`values` has a row for each pixel. In no channel is the gradient's size above that of `peaks`.
 
-    With `sums` the gradient is never stored, which saves three passes over memory. `terms` then has four rows,
-    and the gradient is `slope * passed + by_variance * sums + by_mean`, where those `values` pass for which
-    `slope * sums + offset` lies within `passing`.
+    With `sums` the gradient is never stored, which saves three passes over memory. It is then
+    `slope * passed + by_variance * sums + by_mean`, where those `values` pass for which
+    `slope * sums + offset` lies within `passing`. `terms` is (slope, offset, by_variance, by_mean).
     """
 
     values: Tensor

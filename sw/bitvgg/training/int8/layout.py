@@ -33,7 +33,7 @@ class Layout:
         return rounded_up(self.images, 4), height, width, self.channels
 
     def bordered(self, code: int, channels: int, pool: Shape = (1, 1)) -> Tensor:
-        """A buffer that holds `code` but for the first `channels` of the pools' windows, which are left unset."""
+        """Holds `code`, but for the first `channels` of the pools' windows, which the caller must write."""
         if channels < self.channels:
             return torch.full(self.shape, code, dtype=torch.uint8)
         buffer = torch.empty(self.shape, dtype=torch.uint8)
