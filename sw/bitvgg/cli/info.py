@@ -76,7 +76,7 @@ def _from_recipe(args: argparse.Namespace) -> Model:
 
     recipe = load_recipe(args.net)
     if recipe.detector:
-        from ..training.detector.run import untrained_detector
+        from ..training.detector.network import untrained_detector
 
         if args.input and args.input[2] != 3:
             raise BitvggError("a detector's input has three channels")

@@ -5,8 +5,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, get_args
 
-from bitvgg_golden import BitvggError
+from bitvgg_golden import BitvggError, Model
 
+from ..outputs import is_detector
 from ..shipped import load_model
 from ..training.inputs import default_recipe
 from ..training.recipe import DropoutKind, NormalizationKind, Recipe, load_recipe, preset_paths
@@ -45,14 +46,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Outcome:
     if args.start and args.bits:
         raise BitvggError("--bits cannot change the model given with --from")
-    recipe = (load_recipe(args.net) if args.net else default_recipe(args.data)).changed(
+    start = load_model(args.start) if args.start else None
+    detects = start is not None and is_detector(start)
+    net = args.net or ("detector" if detects else None)
+    recipe = (load_recipe(net) if net else default_recipe(args.data)).changed(
         network=_given(normalization=args.normalization, bits=args.bits),
         dropout=_given(kind=args.dropout),
         training=_given(epochs=args.epochs, limit=args.limit, seed=args.seed),
     )
+    if start is not None and detects != bool(recipe.detector):
+        found, wanted = ("detector", "classifier") if detects else ("classifier", "detector")
+        raise BitvggError(f"--from names a {found}, but --net is the recipe of a {wanted}")
     if recipe.detector:
-        return _run_detector(args, recipe)
-    start = load_model(args.start) if args.start else None
+        return _run_detector(args, recipe, start)
     # Imported late, because torch takes seconds to load and mistakes should not wait for it.
     from ..training.run import train
     from ..training.stages import MODEL_FILE
@@ -84,14 +90,12 @@ def run(args: argparse.Namespace) -> Outcome:
     )
 
 
-def _run_detector(args: argparse.Namespace, recipe: Recipe) -> Outcome:
-    if args.start:
-        raise BitvggError("--from fine-tunes classifiers; a detector trains from the start")
+def _run_detector(args: argparse.Namespace, recipe: Recipe, start: Model | None) -> Outcome:
     from ..training.detector.run import SHEET_FILE, train_detector
     from ..training.stages import MODEL_FILE
 
     result = train_detector(
-        recipe, args.data, args.output, warn, restart=args.restart, test_limit=args.test_limit
+        recipe, args.data, args.output, warn, start=start, restart=args.restart, test_limit=args.test_limit
     )
     path, sheet, head = args.output / MODEL_FILE, args.output / SHEET_FILE, result.head
     data = {"model": str(path), "sheet": str(sheet), **asdict(head), "split_scores": result.scores}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import ExitStack
+from functools import partial
 from itertools import zip_longest
 from typing import Any
 
@@ -9,13 +11,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bitvgg_golden import Add, AveragePool, BitvggError, Conv, Dense, Model, Pool
+from bitvgg_golden import Add, AveragePool, BitvggError, Concat, Conv, Dense, Model, Pool
 from bitvgg_golden.maps import Array
 from bitvgg_golden.model import identity_table
 from bitvgg_golden.weights import weight_bits
 
+from ..detection.cells import Head
 from ..nn import Quantizer
-from .network import PIXEL_CENTRE, VGG, Unit
+from .detector.network import untrained_detector
+from .network import PIXEL_CENTRE, Unit, Units
 from .normalizer import VARIANCE_FLOOR
 from .outline import outline
 from .plan import PIXEL_BITS
@@ -33,7 +37,10 @@ def recipe_for(model: Model, recipe: Recipe) -> Recipe:
         raise _foreign("input")
     try:
         recipe = recipe.changed(network=_network_of(model))
-        built = outline(recipe.network, model.input_shape, model.maps[-1].channels)
+        if recipe.detector:
+            built = untrained_detector(recipe, len(Head.of(model).classes))
+        else:
+            built = outline(recipe.network, model.input_shape, model.maps[-1].channels)
     except BitvggError as error:
         raise BitvggError(f"cannot fine-tune this model, which no recipe describes: {error}") from None
     for index, (found, wanted) in enumerate(zip_longest(_forms(model), _forms(built))):
@@ -49,19 +56,22 @@ def _network_of(model: Model) -> dict[str, Any]:
     strides: list[int] = []
     pools: list[str] = []
     dense, bits, widths = [], [], []
-    for layer, made in zip(model.layers, model.maps[1:], strict=True):
+    # A detector's last group starts at the map that it later joins, and its `dense` layers follow the join.
+    join = next((at for at, layer in enumerate(model.layers) if isinstance(layer, Concat)), None)
+    fine = None if join is None else model.sources(join)[0]
+    for index, (layer, made) in enumerate(zip(model.layers, model.maps[1:], strict=True)):
         if isinstance(layer, Conv | Dense):
             bits.append(made.bits)
             widths.append(weight_bits(layer.weights))
-        if isinstance(layer, Conv):
-            if not groups or pools[-1] != "none" or layer.window.stride[1] > 1:
+        if isinstance(layer, Conv) and (join is None or index < join):
+            if not groups or pools[-1] != "none" or layer.window.stride[1] > 1 or index == fine:
                 groups, strides, pools = [*groups, []], [*strides, layer.window.stride[1]], [*pools, "none"]
             groups[-1].append(made.channels)
-        elif isinstance(layer, Dense):
+        elif isinstance(layer, Conv | Dense):
             dense.append(made.channels)
         elif isinstance(layer, Add) and bits:
             bits[-1] = made.bits
-        elif pools:
+        elif pools and isinstance(layer, Pool | AveragePool):
             pools[-1] = "global" if isinstance(layer, AveragePool) else "max"
     return {
         "groups": groups,
@@ -71,6 +81,7 @@ def _network_of(model: Model) -> dict[str, Any]:
         "strides": 1 if set(strides) <= {1} else strides,
         "pools": "max" if set(pools) <= {"max"} else pools,
         "shortcuts": any(isinstance(layer, Add) for layer in model.layers),
+        **({} if join is None else {"input_size": list(model.input_shape[:2])}),
     }
 
 
@@ -89,7 +100,7 @@ def _forms(model: Model) -> list[tuple[object, ...]]:
 
 
 @torch.no_grad()
-def start_from(model: Model, network: VGG, pixels: Tensor, keep_scores: bool) -> None:
+def start_from(model: Model, network: Units, pixels: Tensor, keep_scores: bool) -> None:
     """Copy `model` into `network`, with normalisation statistics measured on `pixels`.
 
     The last layer stays as it is unless `keep_scores`.
@@ -97,18 +108,24 @@ def start_from(model: Model, network: VGG, pixels: Tensor, keep_scores: bool) ->
     network.eval()
     named = zip(model.layer_names, model.layers, strict=True)
     sources = [(name, layer) for name, layer in named if isinstance(layer, Conv | Dense)]
-    codes, zero_code, input_step = network.centred(pixels), PIXEL_CENTRE, 1.0
-    for (name, source), layer in zip(sources, network.layers, strict=True):
-        hidden = layer.quantizer is not None
+
+    def copy(number: int, layer: Unit, inputs: tuple[Tensor]) -> None:
+        (name, source), hidden = sources[number], layer.quantizer is not None
         weight_step = _copy_weights(name, source, layer) if hidden or keep_scores else None
-        sums = layer.sums(codes).movedim(1, 0).flatten(1)
+        sums = layer.sums(*inputs).movedim(1, 0).flatten(1)
         layer.normalizer.mean.copy_(sums.mean(1))
         layer.normalizer.variance.copy_(sums.var(1))
         if weight_step is not None:
-            _copy_line(
-                source, layer, zero_code, weight_step * input_step, 1.0 if hidden else model.score_scale
-            )
-        codes, zero_code, input_step = layer(codes), 0, layer.means.step if layer.means else 1.0
+            means = network.sources(number)[0].means if number else None
+            sum_step = weight_step * (means.step if means else 1.0)
+            zero_code, unit = 0 if number else PIXEL_CENTRE, 1.0 if hidden else model.score_scale
+            _copy_line(source, layer, zero_code, sum_step, unit)
+
+    # Each layer is set just before it runs, so it measures what the finished layers before it give.
+    with ExitStack() as hooks:
+        for number, layer in enumerate(network.layers):
+            hooks.enter_context(layer.register_forward_pre_hook(partial(copy, number)))
+        network(pixels)
 
 
 def _copy_weights(name: str, source: Conv | Dense, layer: Unit) -> Array:

@@ -3,14 +3,22 @@ from contextlib import redirect_stdout
 from io import StringIO
 from urllib.request import urlopen
 
+import numpy as np
 import pytest
+import torch
 
 from bitvgg import load_model
 from bitvgg.cli.main import main
+from bitvgg.detection.cells import Head
 from bitvgg.pictures.images import read_image
+from bitvgg.pictures.letterbox import letterboxed
+from bitvgg.training.detector.network import DetectorNetwork, untrained_detector
 from bitvgg.training.detector.trainer import DetectorTrainer
+from bitvgg.training.fine_tune import recipe_for, start_from
+from bitvgg.training.recipe import load_recipe
+from bitvgg_golden import predict
 from support.discs import COLOURS, RECIPE, write_discs
-from support.scenes import run_json, run_refused
+from support.scenes import run_json, run_refused, scene
 from support.serving import serving
 
 
@@ -63,6 +71,37 @@ def test_an_interrupted_run_resumes_to_the_same_model(home, tmp_path, capsys, mo
     assert "differs in images" in run_refused(capsys, *command, "--data", home / "photos/test")
 
 
+@pytest.mark.parametrize("strides", ["[4, 2, 2]", "[4, 1, 2]", "[4, 4, 1]"])
+def test_fine_tuning_finds_the_layers_of_a_detector(tmp_path, strides):
+    (tmp_path / "net.toml").write_text(RECIPE.replace("[4, 2, 2]", strides))
+    model = Head(("a", "b"), 0.5).stored_in(untrained_detector(load_recipe(tmp_path / "net.toml"), 2))
+    assert untrained_detector(recipe_for(model, load_recipe("detector")), 2).maps == model.maps
+
+
+def test_fine_tuning_starts_from_the_function_of_the_shipped_detector():
+    model = load_model("plate-finder")
+    recipe = recipe_for(model, load_recipe("detector"))
+    network = DetectorNetwork(recipe.network, recipe.dropout, len(Head.of(model).classes))
+    pixels = np.stack([letterboxed(scene(seed=seed), model.input_shape) for seed in range(2)])
+    start_from(model, network.double(), torch.tensor(pixels), keep_scores=True)
+    output = network(torch.tensor(pixels[:1])).detach().permute(0, 2, 3, 1)
+    np.testing.assert_allclose(output, predict(model, pixels[:1]) * model.score_scale, atol=1e-3)
+
+
+@pytest.mark.parametrize("renamed", [False, True])
+def test_a_short_run_from_a_detector_keeps_what_it_knew(home, tmp_path, capsys, renamed):
+    photos = write_discs(tmp_path / "photos", 30, seed=2)
+    for labels in photos.glob("*.xml") if renamed else ():
+        labels.write_text(labels.read_text().replace(">red<", ">crimson<"))
+    (tmp_path / "net.toml").write_text(RECIPE.replace("views = 400", f"views = {120 if renamed else 16}"))
+    command = "train", "--data", photos, "--net", tmp_path / "net.toml", "--epochs", 1, "-o"
+    afresh = run_json(capsys, *command, tmp_path / "a")
+    tuned = run_json(capsys, *command, tmp_path / "b", "--from", home / "run/model.bvgg")
+    before, after = (run["split_scores"]["validation"]["mean_average_precision"] for run in (afresh, tuned))
+    assert after > before + 20 and ("crimson" in tuned["classes"]) == renamed
+    assert "starting model" in run_refused(capsys, *command, tmp_path / "b")
+
+
 def test_it_survives_export_and_import(home, tmp_path, capsys):
     model, back = home / "run/model.bvgg", tmp_path / "back.bvgg"
     run_json(capsys, "export", model, "-o", tmp_path / "a.onnx")
@@ -92,7 +131,11 @@ def test_what_does_not_suit_a_detector_is_refused(home, tmp_path, capsys):
     for arguments, cause in [
         (("detect", model, picture, "--regions", 4), "--regions is for classifiers"),
         (("classify", model, picture), "use `bitvgg detect`"),
-        ((*train, "--from", model), "--from fine-tunes classifiers"),
+        ((*train, "--from", "mnist"), "names a classifier, but --net is the recipe of a detector"),
+        (
+            (*train, "--from", model, "--net", "tiny"),
+            "names a detector, but --net is the recipe of a classifier",
+        ),
         ((*train, "--data", picture), "is no folder"),
         ((*train, "--data", write_discs(tmp_path / "one", 1)), "no validation photograph"),
     ]:

@@ -8,11 +8,14 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
+from bitvgg_golden import Model
+
 from ...detection.cells import CELLS_ACROSS, CLASSES, PRESENCE, output_channels
+from ..export import in_integers
 from ..network import Unit, Units
 from ..outline import checked_plan
 from ..plan import UnitPlan
-from ..recipe import Dropout, Network
+from ..recipe import Dropout, Network, Recipe
 
 # Few cells hold a centre, and a network that starts by knowing so wastes no steps on it.
 FIRST_PRESENCE_LOGIT = -3.0
@@ -46,6 +49,11 @@ class DetectorNetwork(Units):
         far = self.stack[self._fine : self._joined](fine)
         far = nn.functional.interpolate(far, scale_factor=self._upsampling)
         return self.stack[self._joined :](torch.cat([fine, far], 1))
+
+
+def untrained_detector(recipe: Recipe, classes: int) -> Model:
+    """For the compiler to judge, or to predict the cycles of."""
+    return in_integers(DetectorNetwork(recipe.network, recipe.dropout, classes), ()).model
 
 
 def cell_pixels(network: Network) -> float:

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bitvgg_golden import Model, save_model
+from bitvgg_golden import Model, model_hash, save_model
 
 from ...backends import open_backend
 from ...detection.cells import Head
@@ -22,9 +21,10 @@ from ...pictures.images import read_image, write_image
 from ...pictures.preprocess import BACKGROUND
 from ...progress import progress_bar
 from ..export import in_integers
+from ..fine_tune import recipe_for
 from ..recipe import Recipe
 from ..stages import MODEL_FILE, trained_stages
-from .network import DetectorNetwork
+from .network import untrained_detector
 from .photos import load_photographs, small_box_warnings
 from .sheet import results_sheet
 from .trainer import DetectorTrainer
@@ -41,21 +41,19 @@ class DetectorResult:
     scores: dict[str, dict[str, Any]]
 
 
-def untrained_detector(recipe: Recipe, classes: int) -> Model:
-    """For the compiler to judge, or to predict the cycles of."""
-    return in_integers(DetectorNetwork(recipe.network, recipe.dropout, classes), ()).model
-
-
 def train_detector(
     recipe: Recipe,
     data: Path,
     output: Path,
     warn: Callable[[str], None],
     *,
+    start: Model | None = None,
     restart: bool = False,
     test_limit: int | None = None,
 ) -> DetectorResult:
     """Train into the folder `output`, going on from the checkpoints there unless `restart`."""
+    if start is not None:
+        recipe = recipe_for(start, recipe)
     photographs = load_photographs(recipe, data)
     album, classes = photographs.album, photographs.classes
     for kind, messages in (
@@ -69,11 +67,12 @@ def train_detector(
     untrained_detector(recipe, len(classes))
     for trainer in trained_stages(
         recipe,
-        partial(DetectorTrainer, photographs),
+        lambda stage, before: DetectorTrainer(photographs, stage, before or start),
         output,
         restart=restart,
         description=f"{len(photographs.train):,} photographs in {len(classes)} classes",
         images=photographs.digest(),
+        starting_model=model_hash(start) if start else None,
     ):
         model = Head(classes, DEFAULT_THRESHOLD).stored_in(in_integers(trainer.network, ()).model)
         results = _results(model, album.of_split("validation"))

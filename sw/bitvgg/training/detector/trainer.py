@@ -9,11 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...detection.cells import by_cell, decode
+from bitvgg_golden import Model
+
+from ...detection.cells import Head, by_cell, decode
 from ...detection.scoring import LEAST_RANKED, Tally
 from ...pictures.images import read_image
 from ...pictures.letterbox import covered_size, letterboxed
 from ...pictures.preprocess import BACKGROUND
+from ..fine_tune import start_from
 from ..loop import Loop
 from ..recipe import Recipe
 from .loss import detection_loss, targets_of
@@ -31,11 +34,14 @@ WATCHED_PHOTOGRAPHS = 64
 class DetectorTrainer(Loop[DetectorNetwork]):
     VALIDATION = "validation mAP"
 
-    def __init__(self, photographs: Photographs, recipe: Recipe, before: DetectorTrainer | None) -> None:
+    def __init__(
+        self, photographs: Photographs, recipe: Recipe, start: Model | DetectorTrainer | None
+    ) -> None:
+        """`start` is a model to fine-tune, or the finished trainer of the stage before."""
         assert recipe.detector
         self._classes = photographs.classes
         build = partial(DetectorNetwork, recipe.network, recipe.dropout, len(self._classes))
-        super().__init__(recipe, build, recipe.detector.views, before)
+        super().__init__(recipe, build, recipe.detector.views, None if isinstance(start, Model) else start)
         self._views = Views(photographs.train, len(self._classes), recipe)
         self._cell = cell_pixels(recipe.network)
         held_out = photographs.album.of_split("validation")
@@ -43,6 +49,11 @@ class DetectorTrainer(Loop[DetectorNetwork]):
         for photo in held_out[:: -(-len(held_out) // WATCHED_PHOTOGRAPHS)]:
             picture = read_image(photo.path)
             self._watched.append((photo, picture.shape, letterboxed(picture, self.network.input_shape)))
+        if isinstance(start, Model):
+            sample = torch.cat(list(self._statistics_batches(final=False))).to(self.device)
+            start_from(
+                start, self.network, sample, keep_scores=Head.of(start).classes == tuple(self._classes)
+            )
 
     def _batches(self, epoch: int) -> Iterator[tuple[Tensor, ...]]:
         rng = np.random.default_rng([self.recipe.training.seed, 1, len(self.earlier) + epoch])
