@@ -196,11 +196,14 @@ def test_the_spread_is_the_sample_deviation():
     assert (with_spread([1.0, 2.0, 3.0]), with_spread([4.0])) == ("2.0 ± 1.0", "4.0")
 
 
-def test_the_published_table_is_that_of_the_committed_trials(tmp_path, capsys):
+@pytest.mark.parametrize(
+    ("name", "rows", "cells"), [("regularizers", 9, slice(2, -1)), ("alpha", 5, slice(1, 4))]
+)
+def test_the_published_table_is_that_of_the_committed_trials(tmp_path, capsys, name, rows, cells):
     docs = Path(__file__).parents[3] / "docs"
     options = ["--budget", "standard", "--stored", str(docs / "trials"), "-o", str(tmp_path), "--json"]
-    assert main(["experiment", "regularizers", *options]) == 0
+    assert main(["experiment", name, *options]) == 0
     table, page = json.loads(capsys.readouterr().out)["table"], (docs / "experiments.md").read_text("utf-8")
-    assert len(table) >= 3
+    assert len(table) == rows
     for row in table:
-        assert " | ".join(filter(None, list(row.values())[2:-1])) in page
+        assert " | ".join(filter(None, list(row.values())[cells])) in page
