@@ -197,7 +197,8 @@ def test_fine_tuning_keeps_what_a_model_knows(command, capsys):
 
 def test_a_shipped_model_is_fine_tuned_to_new_classes_from_pictures(command, tmp_path, capsys):
     write_class_folders(tmp_path / "pictures", patterns(30, 40, classes=2), ["empty", "full"])
-    recipe = "[training]\nepochs = 4\nbatch_size = 12"
+    # An epoch is two steps. After only a few, the result depends on the seed and the processor.
+    recipe = "[training]\nepochs = 12\nbatch_size = 12"
     result = outcome(command("--from", "cifar10", data="pictures", recipe=recipe), capsys)
     model = load_model(result["model"])
     assert (model.class_names, model.shapes[:-1]) == (("empty", "full"), load_model("cifar10").shapes[:-1])
