@@ -184,7 +184,7 @@ def test_float_weights_train_but_do_not_export(command, tmp_path, capsys):
 
 
 def test_fine_tuning_keeps_what_a_model_knows(command, capsys):
-    source = outcome(command(output="source"), capsys)
+    source = outcome(command("--epochs", 10, output="source"), capsys)
     frozen = "[training]\nepochs = 1\nweight_rate = 0\nnormalization_rate = 0"
     assert outcome(command("--from", source["model"], recipe=frozen), capsys)["golden_accuracy"] >= 90
     assert (
