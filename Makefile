@@ -1,7 +1,7 @@
 # `make help` lists the targets. Each installs what it needs into the checkout.
 
 HOST_PYTHON ?= python3
-MODEL ?= cifar10
+MODEL ?= cifar10-v2
 CONFIG ?= full
 BOARD ?= pynq-z2
 DATA ?=

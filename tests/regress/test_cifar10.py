@@ -19,7 +19,7 @@ pytestmark = pytest.mark.skipif(not os.environ.get("BITVGG_DATA"), reason="BITVG
 
 @pytest.fixture(scope="module")
 def accelerator():
-    with open_backend("verilator", load_model("cifar10")) as backend:
+    with open_backend("verilator", load_model("cifar10-v2")) as backend:
         yield backend
 
 

@@ -16,6 +16,8 @@ from support.networks import POOL, conv, fc, graph_of, noise_for, small_model
 MOST_CYCLES = {
     ("cifar10", "full"): 9_550,
     ("cifar10", "compact"): 43_055,
+    ("cifar10-v2", "full"): 9_991,
+    ("cifar10-v2", "compact"): 50_797,
     ("mnist", "full"): 4_200,
     ("svhn", "full"): 4_577,
     ("plates", "full"): 147_775,

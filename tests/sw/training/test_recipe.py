@@ -15,7 +15,7 @@ def test_every_preset_loads_by_name_in_any_case(name):
     assert load_recipe(name.upper()) == load_recipe(preset_paths()[name]) != Recipe()
 
 
-@pytest.mark.parametrize("name", ["cifar10", "mnist", "svhn"])
+@pytest.mark.parametrize("name", ["cifar10", "cifar10-v2", "mnist", "svhn"])
 def test_a_shipped_model_has_the_layers_of_its_recipe_and_of_vgg16(name):
     model, recipe = load_model(name), load_recipe(name)
     found = recipe_for(model, Recipe()).network
