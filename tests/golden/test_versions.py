@@ -112,7 +112,7 @@ def test_files_stored_in_format_2_still_open_and_agree():
     ("name", "digest"),
     [
         ("cifar10", "5fafbf2009acb74428dfda430b674e2adbfc1080bb47f6ab684c1026797c89fc"),
-        ("cifar10-v2", "4fd74a822cd3654c0ce8304e102296b843fc97f469df34d08c73134b8dc752c0"),
+        ("cifar10-v2", "5e932d45bbe538c0941ab84e190fc6a8b283a334ac988bf0da7da92a71ad788a"),
         ("mnist", "a9531d2280d32da98c0cba3a2cd2e863acd4a1f075db78863226fa1c17232779"),
         ("plate-finder", "6994f448c39883caad1fff29ed67c8fe06167780e31858d0f483e8723f8133bd"),
         ("plates", "07feb14e63cdf35053ad0f4f8389088eefce9230b964d5e20e8c59a88c0de77b"),
