@@ -32,6 +32,8 @@ module bitvgg_top #(
     input  wire        s_axi_rready,
     output wire [31:0] s_axi_rdata,
     output wire [ 1:0] s_axi_rresp,
+    // Vivado sizes the interconnect by these, and would otherwise take the master for one with two bursts in flight.
+    (* X_INTERFACE_PARAMETER = "NUM_READ_OUTSTANDING 8, NUM_WRITE_OUTSTANDING 8, MAX_BURST_LENGTH 16, SUPPORTS_NARROW_BURST 0" *)
     output wire        m_axi_awvalid,
     input  wire        m_axi_awready,
     output wire        m_axi_awid,

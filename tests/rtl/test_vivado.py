@@ -146,6 +146,18 @@ def test_the_top_has_what_a_module_reference_infers_its_interfaces_from():
     assert "ASSOCIATED_BUSIF s_axi:m_axi, ASSOCIATED_RESET aresetn" in top_source()
 
 
+def test_the_master_declares_the_bursts_that_it_makes():
+    (declared,) = re.findall(r'X_INTERFACE_PARAMETER = "(.*)" \*\)\n +output wire +m_axi_', top_source())
+    reader, writer = ((rtl_folder() / f"bitvgg_axi_{half}.v").read_text() for half in ("reader", "writer"))
+    last_beat = re.search(r"\[ *(\d+):0\] load_last_beat", reader)
+    assert dict(setting.split() for setting in declared.split(",")) == {
+        "NUM_READ_OUTSTANDING": re.search(r"OUTSTANDING = (\d+)", reader)[1],
+        "NUM_WRITE_OUTSTANDING": re.search(r"OUTSTANDING = (\d+)", writer)[1],
+        "MAX_BURST_LENGTH": str(2 << int(last_beat[1])),
+        "SUPPORTS_NARROW_BURST": "0",
+    }
+
+
 @needs_tcl
 @pytest.mark.parametrize("config", CONFIGS)
 def test_a_checkout_builds_the_files_that_are_simulated(vivado, config):
