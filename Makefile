@@ -36,7 +36,7 @@ lint: $(DEV_ENV) $(NUMPY_TYPES) ## ruff, the order of imports, mypy, Verilator's
 	$(PYTHON) -m ruff format --check .
 	$(VENV)/bin/lint-imports --no-cache --no-logo
 	PYTHONPATH=$(NUMPY_TYPES) $(PYTHON) -m mypy
-	$(PYTHON) -m bitvgg_sim.lint
+	$(PYTHON) -m bitvgg_flow.lint
 	$(PYTHON) -m bitvgg_hls.build rtl/generated --check
 
 hls: $(VENV)/.hls-installed ## Regenerate rtl/generated from the DSLX

@@ -1,6 +1,6 @@
 # The sign-off gates. docs/verification.md says what each one shows.
 
-VERIFY := $(PYTHON) -m bitvgg_sim.verification
+VERIFY := $(PYTHON) -m bitvgg_sim.signoff
 VERIFY_JOBS := $(if $(filter auto,$(JOBS)),,--jobs $(JOBS))
 SEED ?= 0
 

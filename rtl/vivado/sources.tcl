@@ -1,6 +1,6 @@
 # Finds an engine's Verilog, and reads its board's file into the array `board`.
 
-# The same files as bitvgg_sim.design gives the simulators.
+# The same files as bitvgg_flow.design gives the simulators.
 proc rtl_folder {} {
     if {[info exists ::env(BITVGG_RTL)] && $::env(BITVGG_RTL) ne ""} {
         return [file normalize $::env(BITVGG_RTL)]

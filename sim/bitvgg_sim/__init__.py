@@ -1,1 +1,1 @@
-"""Simulation and synthesis of the RTL."""
+"""Simulates the RTL, and judges it against the golden model."""

@@ -22,9 +22,9 @@ from pynq.pl_server.xrt_device import XrtDevice
 import bitvgg
 from bitvgg.backends.accelerator import Accelerator
 from bitvgg.runtime import pynq_bus
-from bitvgg_sim.pynq_device import SimulatedDevice
-from bitvgg_sim.simulated_bus import SimulatedBus
-from bitvgg_sim.stand_in_overlay import write_stand_in
+from bitvgg_sim.backends.pynq_device import SimulatedDevice
+from bitvgg_sim.backends.simulated_bus import SimulatedBus
+from bitvgg_sim.backends.stand_in_overlay import write_stand_in
 from bitvgg_target.config import CONFIGS
 from bitvgg_target.isa import ENGINE_VERSION
 from bitvgg_target.registers import IDENTITY, Register, Status

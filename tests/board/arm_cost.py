@@ -16,7 +16,7 @@ from pathlib import Path
 
 from bitvgg.board.bundle import EXECUTABLE, MODEL, write_bundle
 from bitvgg.board.wheel import pack_wheel
-from bitvgg.cli.common import table
+from bitvgg.cli.printing import table
 from bitvgg.shipped import model_path
 from bitvgg_target.config import CONFIGS
 from bitvgg_target.executable_file import load_executable

@@ -8,8 +8,8 @@ import pytest
 from bitvgg import BitvggError, make_vectors
 from bitvgg.runtime.errors import HardwareError
 from bitvgg.validation.comparison import validate
-from bitvgg_sim.c_host.backend import start
-from bitvgg_sim.protocol import Fault
+from bitvgg_sim.backends.c_host.backend import start
+from bitvgg_sim.backends.protocol import Fault
 from bitvgg_target.executable_file import encode_executable
 from support.board_pythons import arm_toolchain
 from support.c_programs import STRICT, TINY, compiled, every_width_model, run_on_rtl, sources_in

@@ -9,7 +9,7 @@ import pytest
 import bitvgg
 from bitvgg.compiler import lower, refusals
 from bitvgg_golden import operators, trace
-from bitvgg_sim.random_graphs import GraphBuilder
+from bitvgg_sim.stimulus.random_graphs import GraphBuilder
 
 PAGE = (Path(__file__).parents[2] / "docs/adding-an-operator.md").read_text(encoding="utf-8")
 

@@ -6,14 +6,14 @@ import pytest
 
 from bitvgg import BitvggError, open_backend
 from bitvgg.cli.main import main
-from bitvgg_sim.design import Design
-from bitvgg_sim.ip_folder import core_name
-from bitvgg_sim.stand_in_overlay import MODULE_REFERENCE, write_stand_in
+from bitvgg_flow.design import Design
+from bitvgg_flow.ip_folder import core_name
+from bitvgg_sim.backends.stand_in_overlay import MODULE_REFERENCE, write_stand_in
 from bitvgg_target.board import BOARD_NAMES, named_board
 from bitvgg_target.config import CONFIGS
 from support.pynq_board import bundle_arguments, is_right, small_model
 
-SHIPPED = Path(__file__).parents[2] / "hls/bitvgg_target/boards"
+SHIPPED = Path(__file__).parents[2] / "sw/bitvgg_target/boards"
 
 
 def simulated(**options):

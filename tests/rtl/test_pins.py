@@ -6,9 +6,9 @@ import pytest
 from bitvgg.backends.accelerator import Accelerator
 from bitvgg.runtime.errors import HardwareError
 from bitvgg_golden import BitvggError, predict
-from bitvgg_sim import verilator_bus
-from bitvgg_sim.protocol import Fault
-from bitvgg_sim.random_graphs import random_graph
+from bitvgg_sim.backends import verilator_bus
+from bitvgg_sim.backends.protocol import Fault
+from bitvgg_sim.stimulus.random_graphs import random_graph
 from bitvgg_target.config import CONFIGS
 from bitvgg_target.registers import Control, Interrupt, Register, Status, address_high
 

@@ -8,9 +8,9 @@ import pytest
 
 from bitvgg import BitvggError, open_backend
 from bitvgg.cli.main import main
-from bitvgg_sim.design import Design
-from bitvgg_sim.lint import lint
-from bitvgg_sim.verification.regression import regress
+from bitvgg_flow.design import Design
+from bitvgg_flow.lint import lint
+from bitvgg_sim.signoff.regression import regress
 from bitvgg_target.config import CONFIGS, LANES, MAP_DEPTHS, WEIGHT_DEPTHS, named_config, sized_config
 from support.pynq_board import is_right, small_model
 

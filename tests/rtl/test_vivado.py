@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from bitvgg.runtime.overlay_files import is_engine
-from bitvgg_sim.design import TOP, Design, rtl_folder
-from bitvgg_sim.ip_folder import core_name, write_ip
+from bitvgg_flow.design import TOP, Design, rtl_folder
+from bitvgg_flow.ip_folder import core_name, write_ip
 from bitvgg_target.board import BOARD_NAMES, HIGH_DDR_ADDRESS, named_board
 from bitvgg_target.config import CONFIGS, named_config
 from bitvgg_target.registers import ADDRESS_BITS
@@ -186,7 +186,7 @@ def test_make_takes_a_size_and_a_board_from_files(vivado, tmp_path):
         "clg400": "clg484",
         "clock_mhz = 100": "clock_mhz=125",
     }
-    text = (ROOT / "hls/bitvgg_target/boards/pynq-z1.toml").read_text()
+    text = (ROOT / "sw/bitvgg_target/boards/pynq-z1.toml").read_text()
     board.write_text(re.sub("|".join(changes), lambda found: changes[found[0]], text), encoding="utf-8")
     done, design = vivado(f"CONFIG={size}", f"BOARD={board}"), Design(named_config(size))
     assert done.status == 0, done.output

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from bitvgg import BitvggError
+from bitvgg_flow.design import rtl_folder
 from bitvgg_sim import benches
 from bitvgg_sim.benches import bench_config, run_bench
-from bitvgg_sim.design import rtl_folder
 
 DOCS = Path(__file__).parents[2] / "docs"
 EXAMPLE = re.search(r"```python\n(.*?)```", (DOCS / "benches.md").read_text(encoding="utf-8"), re.S)[1]

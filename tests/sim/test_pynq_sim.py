@@ -7,9 +7,9 @@ import pytest
 from bitvgg import make_vectors, save_model, save_vectors
 from bitvgg.cli.main import main
 from bitvgg.runtime.pynq_bus import ContiguousBuffer
-from bitvgg_sim.protocol import Fault
-from bitvgg_sim.pynq_device import SimulatedDevice
-from bitvgg_sim.stand_in_overlay import write_stand_in
+from bitvgg_sim.backends.protocol import Fault
+from bitvgg_sim.backends.pynq_device import SimulatedDevice
+from bitvgg_sim.backends.stand_in_overlay import write_stand_in
 from support.pynq_board import images_for, small_model
 
 

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bitvgg_sim import tools
-from bitvgg_sim.builds import cached_build
-from bitvgg_sim.c_host.build import Toolchain
+from bitvgg_flow import tools
+from bitvgg_flow.builds import cached_build
+from bitvgg_sim.backends.c_host.build import Toolchain
 
 # What the PYNQ 3.0.1 image has, by its build scripts and by Ubuntu 22.04.
 IMAGE_PACKAGES = (

@@ -6,10 +6,10 @@ from functools import cache
 from bitvgg import save_model
 from bitvgg.cli.main import main
 from bitvgg_golden import Output
-from bitvgg_sim import verilator_bus
-from bitvgg_sim.c_host.build import Toolchain, build_program, host_compiler
-from bitvgg_sim.c_host.program import Program
-from bitvgg_sim.random_networks import LayerShape, random_model
+from bitvgg_sim.backends import verilator_bus
+from bitvgg_sim.backends.c_host.build import Toolchain, build_program, host_compiler
+from bitvgg_sim.backends.c_host.program import Program
+from bitvgg_sim.stimulus.random_networks import LayerShape, random_model
 from bitvgg_target.config import CONFIGS
 
 TINY = CONFIGS["tiny"]

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from bitvgg.labels.voc import write_voc
+from bitvgg.data.labels.voc import write_voc
 from bitvgg.pictures.boxes import Box, Labelled
 
 from .scenes import BLUE, BLUE_LABEL, RED, save, scene

@@ -3,7 +3,7 @@
 import json
 from typing import NamedTuple
 
-from bitvgg.labels.voc import write_voc
+from bitvgg.data.labels.voc import write_voc
 from bitvgg.pictures.boxes import Box, Labelled
 
 from .scenes import BLUE, RED, save, scene

@@ -3,7 +3,7 @@
 import re
 import shutil
 
-from bitvgg_sim.design import Design
+from bitvgg_flow.design import Design
 
 
 def edited_copy(source, target, file, old, new):

@@ -16,7 +16,7 @@ from bitvgg_golden.maps import Array
 from bitvgg_target.config import BEAT_BYTES
 from bitvgg_target.registers import WINDOW_BYTES
 
-from ..protocol import BEATS_BETWEEN_RESTS, DDR_BASE, DDR_LATENCY, Fault, Operation
+from ..backends.protocol import BEATS_BETWEEN_RESTS, DDR_BASE, DDR_LATENCY, Fault, Operation
 from .common import PERIOD_NS, RESET_CYCLES, start_clock
 
 _REGISTER_TIMEOUT_CYCLES = 10_000

@@ -28,8 +28,8 @@ from bitvgg_target.isa import (
     decode,
 )
 
-from ..random_graphs import GraphBuilder
-from ..verification.architectures import every_operator
+from ..stimulus.architectures import every_operator
+from ..stimulus.random_graphs import GraphBuilder
 from . import bench_config, reset, start_clock
 from .common import join_bits, split_bits
 from .memory_model import Memories

@@ -16,13 +16,13 @@ from xml.etree import ElementTree
 import cocotb
 from cocotb_test.simulator import Simulator
 
+from bitvgg_flow.design import Design
 from bitvgg_golden import BitvggError
 from bitvgg_golden.errors import require
 from bitvgg_golden.files import atomic_write, check_writable
 from bitvgg_target.config import Config, named_config
 
-from .. import cocotb_bus
-from ..design import Design
+from ..backends import cocotb_bus
 from .common import CONFIG_VARIABLE
 
 # Verilator takes a seed of zero to mean a new one each time.

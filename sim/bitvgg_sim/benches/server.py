@@ -6,7 +6,7 @@ from typing import Any
 import cocotb
 import numpy as np
 
-from ..protocol import REPLY, REQUEST, Operation
+from ..backends.protocol import REPLY, REQUEST, Operation
 from .axi_bench import AxiBench
 
 

@@ -13,9 +13,9 @@ from .backend import Backend
 
 # Each module has `connect(config, bitstream) -> Bus`, and is imported only when it is asked for.
 _BUS_MODULES = {
-    "cocotb": "bitvgg_sim.cocotb_bus",
-    "verilator": "bitvgg_sim.verilator_bus",
-    "pynq-sim": "bitvgg_sim.pynq_device",
+    "cocotb": "bitvgg_sim.backends.cocotb_bus",
+    "verilator": "bitvgg_sim.backends.verilator_bus",
+    "pynq-sim": "bitvgg_sim.backends.pynq_device",
     "pynq": "bitvgg.runtime.pynq_bus",
 }
 # Further arguments of `connect`, and the back ends that take them.
@@ -63,7 +63,7 @@ def open_backend(
         from .accelerator import Accelerator
 
         if name == "c-sim":
-            backend = import_module("bitvgg_sim.c_host.backend").start(named_config(config))
+            backend = import_module("bitvgg_sim.backends.c_host.backend").start(named_config(config))
         else:
             module: Any = import_module(_BUS_MODULES[name])
             backend = Accelerator(module.connect(named_config(config), bitstream, **options))

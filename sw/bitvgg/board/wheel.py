@@ -15,6 +15,7 @@ from bitvgg_golden import BitvggError
 
 PACKAGES = (
     "bitvgg",
+    "bitvgg_flow",
     "bitvgg_golden",
     "bitvgg_hls",
     "bitvgg_models",

@@ -6,7 +6,9 @@ from typing import Any
 
 from ..measurement.benchmark import against_qonnx, benchmark
 from ..shipped import load_model
-from .common import Outcome, add_backend_arguments, add_model_argument, backend_from, positive_int, table
+from .arguments import add_model_argument, positive_int
+from .backend_options import add_backend_arguments, backend_from
+from .printing import Outcome, table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

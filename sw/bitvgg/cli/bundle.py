@@ -9,7 +9,8 @@ from bitvgg_target.config import named_config
 from ..board.bundle import MODEL, VECTORS, write_bundle
 from ..runtime.overlay_files import DEFAULT_BITSTREAM
 from ..shipped import model_path
-from .common import Outcome, add_config_argument, add_model_argument
+from .arguments import add_config_argument, add_model_argument
+from .printing import Outcome
 
 _BUILT_OVERLAY = Path("build/overlay", DEFAULT_BITSTREAM)
 

@@ -4,12 +4,15 @@ import argparse
 
 import numpy as np
 
-from ..outputs import check_classifier, class_scores
+from ..model_kinds import check_classifier
+from ..outputs import class_scores
 from ..pictures.images import read_image
 from ..pictures.preprocess import prepare
 from ..progress import progress_bar
 from ..shipped import load_model
-from .common import Outcome, add_backend_arguments, add_model_argument, backend_from, table
+from .arguments import add_model_argument
+from .backend_options import add_backend_arguments, backend_from
+from .printing import Outcome, table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

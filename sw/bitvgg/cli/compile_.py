@@ -8,7 +8,8 @@ from bitvgg_target.config import named_config
 from ..backends.precompiled import compile_to_store
 from ..c_runtime.folder import DEFAULT_NAME, check_name, write_folder
 from ..shipped import load_model
-from .common import Outcome, add_config_argument, add_model_argument
+from .arguments import add_config_argument, add_model_argument
+from .printing import Outcome
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

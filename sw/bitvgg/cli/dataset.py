@@ -4,13 +4,14 @@ import argparse
 import re
 from pathlib import Path
 
-from ..data import set_folder, trainset
-from ..data.augment import Augmentation
+from ..data.labels import SPLITS, Album, Shares, load_photos
 from ..data.photo_set import PhotoSet
-from ..labels import SPLITS, Album, Shares, load_photos
 from ..pictures.preprocess import STEPS
-from ..rendering import plates
-from .common import Outcome, positive_int, table, warn
+from ..vision.photo_sets import set_folder, trainset
+from ..vision.photo_sets.augment import Augmentation
+from ..vision.rendering import plates
+from .arguments import positive_int
+from .printing import Outcome, table, warn
 from .vision_options import add_font_argument, number_in, painter_from, whole_number_in
 
 MAX_SIDE = 256

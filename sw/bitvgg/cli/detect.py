@@ -6,14 +6,16 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ..detection.choice import checked_labels, detector_for
-from ..detection.scoring import MATCH_IOU, Tally
-from ..detection.search import Findings, Request, search
-from ..labels import SPLITS
-from ..labels.split_names import split_named
+from ..data.labels import SPLITS
+from ..data.labels.split_names import split_named
 from ..pictures.video import without_secrets
 from ..shipped import load_model
-from .common import Outcome, backend_from, positive_int, warn
+from ..vision.detection.choice import checked_labels, detector_for
+from ..vision.detection.scoring import MATCH_IOU, Tally
+from ..vision.detection.search import Findings, Request, search
+from .arguments import positive_int
+from .backend_options import backend_from
+from .printing import Outcome, warn
 from .scores import class_table, score_line
 from .vision_options import add_detector_arguments, painter_from
 

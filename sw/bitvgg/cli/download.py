@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from ..data.download import SOURCES, download
-from .common import Outcome
+from .printing import Outcome
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

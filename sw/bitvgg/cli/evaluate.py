@@ -12,19 +12,11 @@ from bitvgg_golden.files import atomic_write
 
 from ..data import load_for_model
 from ..measurement.evaluation import evaluate
-from ..outputs import check_classifier
+from ..model_kinds import check_classifier
 from ..shipped import load_model
-from .common import (
-    Outcome,
-    add_backend_arguments,
-    add_model_argument,
-    backend_from,
-    check_output,
-    images_per_call,
-    positive_int,
-    table,
-    warn,
-)
+from .arguments import add_model_argument, check_output, positive_int
+from .backend_options import add_backend_arguments, backend_from, images_per_call
+from .printing import Outcome, table, warn
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -17,7 +17,8 @@ from ..experiments import EXPERIMENTS
 from ..experiments.budget import Budget, BudgetName
 from ..experiments.sweep import TRIALS_FOLDER, VERSION, Results, Sweep, Trial, stored_results
 from ..training.curves import save_figure
-from .common import Outcome, positive_int, table, warn
+from .arguments import positive_int
+from .printing import Outcome, table, warn
 
 REDUCED_TEST_IMAGES = 1_000
 

@@ -8,7 +8,8 @@ from bitvgg_golden.files import check_writable
 
 from ..batches import load_batch
 from . import litert_import, qonnx_import
-from .common import Outcome, positive_int
+from .arguments import positive_int
+from .printing import Outcome
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,7 +11,8 @@ from bitvgg_target.config import named_config
 
 from ..compiler.estimate import LayerCost, estimate
 from ..shipped import load_model
-from .common import NOMINAL_MHZ, Outcome, add_config_argument, dimensions, positive_int, table
+from .arguments import add_config_argument, positive_int
+from .printing import NOMINAL_MHZ, Outcome, dimensions, table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

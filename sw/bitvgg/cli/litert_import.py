@@ -8,7 +8,7 @@ from bitvgg_golden.maps import Array
 
 from ..batches import takes_pictures
 from ..data.checks import checking_set, holds_pictures
-from .common import Outcome, dimensions
+from .printing import Outcome, dimensions
 
 
 def run(args: argparse.Namespace, batch: Array | None) -> Outcome:

@@ -7,7 +7,8 @@ from pathlib import Path
 from bitvgg_golden import BitvggError
 
 from ..shipped import load_model, model_path
-from .common import Outcome, add_model_argument
+from .arguments import add_model_argument
+from .printing import Outcome
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,7 +8,7 @@ from bitvgg_golden.maps import Array
 
 from ..batches import takes_pictures
 from ..data.checks import checking_set, holds_pictures
-from .common import Outcome, dimensions
+from .printing import Outcome, dimensions
 
 if TYPE_CHECKING:
     from ..qonnx.agreement import Agreement

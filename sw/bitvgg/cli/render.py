@@ -3,8 +3,9 @@
 import argparse
 from pathlib import Path
 
-from ..rendering.workplaces import write_workplaces
-from .common import Outcome, positive_int, whole_number
+from ..vision.rendering.workplaces import write_workplaces
+from .arguments import positive_int, whole_number
+from .printing import Outcome
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

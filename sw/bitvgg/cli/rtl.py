@@ -3,12 +3,13 @@
 import argparse
 from pathlib import Path
 
-from bitvgg_sim.design import Design
-from bitvgg_sim.ip_folder import core_name, write_ip
+from bitvgg_flow.design import Design
+from bitvgg_flow.ip_folder import core_name, write_ip
 from bitvgg_target.board import named_board
 from bitvgg_target.config import named_config
 
-from .common import Outcome, add_board_argument, add_config_argument
+from .arguments import add_board_argument, add_config_argument
+from .printing import Outcome
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

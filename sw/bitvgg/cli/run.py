@@ -4,19 +4,13 @@ import argparse
 from pathlib import Path
 
 from ..batches import load_batch
-from ..outputs import check_output_file, listed, save_outputs
+from ..output_files import check_output_file, save_outputs
+from ..outputs import listed
 from ..progress import progress_bar
 from ..shipped import load_model
-from .common import (
-    Outcome,
-    add_backend_arguments,
-    add_model_argument,
-    backend_from,
-    check_output,
-    dimensions,
-    images_per_call,
-    library_warnings,
-)
+from .arguments import add_model_argument, check_output
+from .backend_options import add_backend_arguments, backend_from, images_per_call
+from .printing import Outcome, dimensions, library_warnings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

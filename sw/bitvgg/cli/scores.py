@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from .common import table
+from .printing import table
 
 _RATES = ("precision", "recall", "box_precision", "box_recall", "mean_average_precision")
 

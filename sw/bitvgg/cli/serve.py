@@ -4,10 +4,11 @@ import argparse
 import os
 from functools import partial
 
-from ..detection.choice import checked_labels
-from ..service.lifetime import Settings, serve
 from ..shipped import load_model
-from .common import Outcome, backend_from, warn
+from ..vision.detection.choice import checked_labels
+from ..vision.service.lifetime import Settings, serve
+from .backend_options import backend_from
+from .printing import Outcome, warn
 from .vision_options import add_detector_arguments, painter_from, whole_number_in
 
 

@@ -3,12 +3,13 @@
 import argparse
 from dataclasses import asdict
 
-from bitvgg_sim.design import Design
-from bitvgg_sim.synthesis import FANOUT_BUDGET, LOGIC_DELAY_BUDGET_NS, synthesize
+from bitvgg_flow.design import Design
+from bitvgg_flow.synthesis import FANOUT_BUDGET, LOGIC_DELAY_BUDGET_NS, synthesize
 from bitvgg_target.board import Area, named_board
 from bitvgg_target.config import named_config
 
-from .common import Outcome, add_board_argument, add_config_argument, table
+from .arguments import add_board_argument, add_config_argument
+from .printing import Outcome, table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -56,7 +57,7 @@ def run(args: argparse.Namespace) -> Outcome:
 
 
 def _proxy(config: str) -> Outcome:
-    from bitvgg_sim.proxy import DEVICE, TARGET_MHZ, place_and_route
+    from bitvgg_flow.proxy import DEVICE, TARGET_MHZ, place_and_route
 
     routed = place_and_route(Design(named_config(config)))
     return Outcome(

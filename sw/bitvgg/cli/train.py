@@ -7,11 +7,12 @@ from typing import Any, get_args
 
 from bitvgg_golden import BitvggError, Model
 
-from ..outputs import is_detector
+from ..model_kinds import is_detector
 from ..shipped import load_model
 from ..training.inputs import default_recipe
 from ..training.recipe import DropoutKind, NormalizationKind, Recipe, load_recipe, preset_paths
-from .common import Outcome, positive_int, table, warn
+from .arguments import positive_int
+from .printing import Outcome, table, warn
 from .scores import class_table, score_line
 
 

@@ -8,17 +8,9 @@ from typing import Any
 from ..validation.report_files import ReportFiles
 from ..validation.run import run_validation
 from ..validation.verdict import Verdict
-from .common import (
-    HARDWARE,
-    SIMULATORS,
-    Outcome,
-    add_backend_arguments,
-    add_model_argument,
-    backend_from,
-    dimensions,
-    positive_int,
-    table,
-)
+from .arguments import add_model_argument, positive_int
+from .backend_options import HARDWARE, SIMULATORS, add_backend_arguments, backend_from
+from .printing import Outcome, dimensions, table
 
 _HARDWARE_OPTIONS = {"--max-cycles": HARDWARE, "--soak": HARDWARE, "--no-waveform": HARDWARE}
 
@@ -73,7 +65,7 @@ def run(args: argparse.Namespace) -> Outcome:
 
 
 def _record_waveform(*details: Any) -> None:
-    from bitvgg_sim.waveform import record_layer
+    from bitvgg_sim.backends.waveform import record_layer
 
     record_layer(*details)
 

@@ -13,15 +13,8 @@ from ..data.checks import data_images
 from ..progress import progress_bar
 from ..samples import sample_images
 from ..shipped import load_model
-from .common import (
-    Outcome,
-    add_model_argument,
-    check_output,
-    library_warnings,
-    positive_int,
-    warn,
-    whole_number,
-)
+from .arguments import add_model_argument, check_output, positive_int, whole_number
+from .printing import Outcome, library_warnings, warn
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,10 +5,12 @@ import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from ..detection.by_regions import DEFAULT_REGIONS
-from ..detection.detector import DEFAULT_THRESHOLD
-from ..detection.overlay import Painter
-from .common import add_backend_arguments, add_model_argument, warn
+from ..vision.detection.by_regions import DEFAULT_REGIONS
+from ..vision.detection.detector import DEFAULT_THRESHOLD
+from ..vision.detection.overlay import Painter
+from .arguments import add_model_argument
+from .backend_options import add_backend_arguments
+from .printing import warn
 
 MAX_REGIONS = 256
 

@@ -9,11 +9,11 @@ from bitvgg_golden import BitvggError, Model
 from bitvgg_golden.maps import Array
 
 from ..batches import takes_pictures
-from ..labels import find_photos
-from ..outputs import is_detector
+from ..model_kinds import is_detector
 from ..pictures.images import read_image
 from ..pictures.preprocess import prepare
 from . import arrays
+from .labels import find_photos
 from .loading import fit_split, load_for_model, load_split, picture_size
 from .split import Split
 

@@ -12,10 +12,10 @@ from PIL import Image
 
 from bitvgg_golden import BitvggError
 
-from ..labels import Album, find_photos
-from ..labels.reading import CLASS_FOLDERS
 from ..pictures.images import IMAGE_SUFFIXES, read_image, visible_files
 from ..progress import progress_bar
+from .labels import Album, find_photos
+from .labels.reading import CLASS_FOLDERS
 from .split import Split
 
 # Without a test folder, this share at the end of each class is the test split.

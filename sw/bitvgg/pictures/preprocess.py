@@ -12,7 +12,7 @@ from bitvgg_golden import BitvggError
 from bitvgg_golden.errors import require
 from bitvgg_golden.maps import Array, Shape
 
-from ..outputs import DETECTOR
+from ..model_kinds import DETECTOR
 
 # Each step with its values, in the order in which the steps follow resizing.
 STEPS: dict[str, Sequence[Any]] = {

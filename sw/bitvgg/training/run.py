@@ -14,8 +14,8 @@ from ..data import Split
 from ..nn.conversion import Conversion
 from ..progress import progress_bar
 from .export import export
-from .fine_tune import recipe_for
 from .inputs import Inputs, load_inputs
+from .model_recipe import recipe_for
 from .recipe import Recipe
 from .stages import MODEL_FILE, trained_stages
 from .trainer import Trainer

@@ -1,6 +1,6 @@
 import pytest
 
-from bitvgg_sim.c_host.backend import start
+from bitvgg_sim.backends.c_host.backend import start
 from support.c_programs import TINY, sanitized
 from support.pynq_board import small_model
 

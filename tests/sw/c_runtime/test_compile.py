@@ -13,7 +13,7 @@ from bitvgg import save_model
 from bitvgg.c_runtime import folder as c_folder
 from bitvgg.cli.main import main
 from bitvgg_golden import Input, Output
-from bitvgg_sim.c_host.build import host_compiler
+from bitvgg_sim.backends.c_host.build import host_compiler
 from support.c_programs import STRICT, compiled, every_width_model, run_on_rtl, sanitized, sources_in
 from support.pynq_board import small_model
 

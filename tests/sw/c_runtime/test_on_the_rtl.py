@@ -10,9 +10,9 @@ from bitvgg import BitvggError, open_backend
 from bitvgg.compiler import compile_model
 from bitvgg.runtime.errors import HardwareError
 from bitvgg_golden import predict, trace
-from bitvgg_sim.c_host.backend import MOST_SLOTS, start
-from bitvgg_sim.cache_model import CachedBuffer
-from bitvgg_sim.protocol import Fault
+from bitvgg_sim.backends.c_host.backend import MOST_SLOTS, start
+from bitvgg_sim.backends.cache_model import CachedBuffer
+from bitvgg_sim.backends.protocol import Fault
 from bitvgg_target.config import CONFIGS
 from bitvgg_target.isa import Instruction, Opcode, decode, encode
 from bitvgg_target.registers import Control, Register, Status

@@ -61,7 +61,7 @@ def test_a_missing_simulator_gets_one_line_and_status_2(bitvgg, tmp_path):
 
 
 def test_a_missing_extra_names_its_install_line(bitvgg, monkeypatch):
-    monkeypatch.delitem(sys.modules, "bitvgg_sim.cocotb_bus", raising=False)
+    monkeypatch.delitem(sys.modules, "bitvgg_sim.backends.cocotb_bus", raising=False)
     monkeypatch.setitem(sys.modules, "cocotb_tools", None)
     status, _, err = bitvgg("validate a.bvgg a.bvec --backend cocotb")
     assert status == 2

@@ -13,7 +13,7 @@ import pytest
 
 import bitvgg as package
 from bitvgg.signals import Stopped, stop_signals_interrupt
-from bitvgg_sim.process_bus import ProcessBus
+from bitvgg_sim.backends.process_bus import ProcessBus
 from bitvgg_target.registers import Control, Register
 
 

@@ -9,12 +9,12 @@ from PIL import Image
 
 from bitvgg import BitvggError, load_model, load_vectors, open_backend, save_model, to_images
 from bitvgg.cli.main import main
-from bitvgg.detection.by_regions import RegionDetector
-from bitvgg.detection.detector import Stopwatch
 from bitvgg.litert.edges import InputOptions
 from bitvgg.litert.graph import load_graph
 from bitvgg.litert.importer import convert
 from bitvgg.pictures.preprocess import prepare
+from bitvgg.vision.detection.by_regions import RegionDetector
+from bitvgg.vision.detection.detector import Stopwatch
 from bitvgg_golden import Add, Input, Model, Output, Requantizer, predict
 from support.litert_cases import int8_batch
 from support.litert_graphs import Graph, litert_values

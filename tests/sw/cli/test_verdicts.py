@@ -34,7 +34,7 @@ def opened(monkeypatch):
         asked.append((name, config))
         raise BitvggError("not started")
 
-    monkeypatch.setattr("bitvgg.cli.common.open_backend", refuse)
+    monkeypatch.setattr("bitvgg.cli.backend_options.open_backend", refuse)
     return asked
 
 

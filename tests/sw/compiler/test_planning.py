@@ -20,7 +20,7 @@ from bitvgg.compiler.segments import Chain
 from bitvgg.compiler.tile import tile
 from bitvgg.compiler.widen import widen_input
 from bitvgg_golden import Conv, Pool
-from bitvgg_sim.random_graphs import random_graph
+from bitvgg_sim.stimulus.random_graphs import random_graph
 from bitvgg_target.config import CONFIGS
 from bitvgg_target.isa import MAX_EXTENT, Arithmetic, Form
 from support.networks import blank, blank_conv, blank_dense, graph_of, model_of

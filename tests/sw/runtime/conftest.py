@@ -1,9 +1,9 @@
 import pytest
 
 from bitvgg import open_backend
-from bitvgg_sim import verilator_bus
-from bitvgg_sim.pynq_device import SimulatedDevice
-from bitvgg_sim.stand_in_overlay import write_stand_in
+from bitvgg_sim.backends import verilator_bus
+from bitvgg_sim.backends.pynq_device import SimulatedDevice
+from bitvgg_sim.backends.stand_in_overlay import write_stand_in
 from bitvgg_target.config import CONFIGS
 from support.pynq_board import small_model
 

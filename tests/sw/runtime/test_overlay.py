@@ -12,7 +12,7 @@ from bitvgg import BitvggError, open_backend
 from bitvgg.backends.accelerator import Accelerator
 from bitvgg.runtime.errors import HardwareError
 from bitvgg.runtime.pynq_bus import PynqBus, pause
-from bitvgg_sim.stand_in_overlay import write_stand_in
+from bitvgg_sim.backends.stand_in_overlay import write_stand_in
 from bitvgg_target.registers import Register
 from support.pynq_board import is_right, small_model
 

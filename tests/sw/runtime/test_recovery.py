@@ -8,7 +8,7 @@ from bitvgg import open_backend
 from bitvgg.runtime import driver, engine
 from bitvgg.runtime.errors import HardwareError
 from bitvgg.runtime.pynq_bus import ContiguousBuffer
-from bitvgg_sim.protocol import Fault
+from bitvgg_sim.backends.protocol import Fault
 from bitvgg_target.registers import Control, Register, Status
 from support.pynq_board import is_right, small_model
 

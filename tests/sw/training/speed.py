@@ -9,7 +9,7 @@ from brevitas import nn as quantized
 from brevitas.quant import SignedBinaryWeightPerTensorConst
 from torch import nn
 
-from bitvgg.cli.common import table
+from bitvgg.cli.printing import table
 from bitvgg.data import Split
 from bitvgg.training.loop import has_fast_bfloat16
 from bitvgg.training.plan import plan_units

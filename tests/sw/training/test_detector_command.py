@@ -9,13 +9,14 @@ import torch
 
 from bitvgg import load_model
 from bitvgg.cli.main import main
-from bitvgg.detection.cells import Head
 from bitvgg.pictures.images import read_image
 from bitvgg.pictures.letterbox import letterboxed
 from bitvgg.training.detector.network import DetectorNetwork, untrained_detector
 from bitvgg.training.detector.trainer import DetectorTrainer
-from bitvgg.training.fine_tune import recipe_for, start_from
+from bitvgg.training.fine_tune import start_from
+from bitvgg.training.model_recipe import recipe_for
 from bitvgg.training.recipe import load_recipe
+from bitvgg.vision.detection.cells import Head
 from bitvgg_golden import predict
 from support.discs import COLOURS, RECIPE, write_discs
 from support.scenes import run_json, run_refused, scene

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 import torch
 
-from bitvgg.detection.cells import decode
 from bitvgg.pictures.boxes import Box
 from bitvgg.training.detector.loss import detection_loss, targets_of
 from bitvgg.training.detector.photos import Example, load_photographs, small_box_warnings
 from bitvgg.training.detector.views import View, Views
 from bitvgg.training.recipe import load_recipe
+from bitvgg.vision.detection.cells import decode
 from bitvgg_golden import BitvggError
 from support.discs import BLUE_LABEL, write_discs
 from support.scenes import LEFT, RED, save, scene

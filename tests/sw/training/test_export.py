@@ -7,7 +7,8 @@ import torch
 from bitvgg import BitvggError
 from bitvgg.folding import integer_map
 from bitvgg.training.export import export
-from bitvgg.training.fine_tune import recipe_for, start_from
+from bitvgg.training.fine_tune import start_from
+from bitvgg.training.model_recipe import recipe_for
 from bitvgg.training.network import VGG
 from bitvgg.training.outline import outline
 from bitvgg.training.recipe import Recipe

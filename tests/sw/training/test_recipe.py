@@ -1,7 +1,7 @@
 import pytest
 
 from bitvgg import BitvggError, load_model
-from bitvgg.training.fine_tune import recipe_for
+from bitvgg.training.model_recipe import recipe_for
 from bitvgg.training.recipe import Recipe, load_recipe, preset_paths
 
 

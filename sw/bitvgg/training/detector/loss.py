@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from bitvgg_golden.maps import Array
 
-from ...detection.cells import CELLS_ACROSS, CLASSES, OFFSET_SHARE, PRESENCE, USUAL_CELLS
+from ...vision.detection.cells import CELLS_ACROSS, CLASSES, OFFSET_SHARE, PRESENCE, USUAL_CELLS
 from .views import View
 
 # Presence falls from an object's centre as a Gaussian whose deviation is this share of its side.

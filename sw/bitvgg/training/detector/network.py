@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from bitvgg_golden import Model
 
-from ...detection.cells import CELLS_ACROSS, CLASSES, PRESENCE, output_channels
+from ...vision.detection.cells import CELLS_ACROSS, CLASSES, PRESENCE, output_channels
 from ..export import in_integers
 from ..network import Unit, Units
 from ..outline import checked_plan

@@ -13,7 +13,7 @@ import numpy as np
 from bitvgg_golden.errors import require
 from bitvgg_golden.maps import Array, Shape
 
-from ...labels import Album, Photo, Shares, load_photos
+from ...data.labels import Album, Photo, Shares, load_photos
 from ...pictures.boxes import Box, Labelled
 from ...pictures.images import read_image, upright_size
 from ...pictures.letterbox import fitting_size, resized

@@ -10,18 +10,18 @@ from typing import Any
 from bitvgg_golden import Model, model_hash, save_model
 
 from ...backends import open_backend
-from ...detection.cells import Head
-from ...detection.detector import DEFAULT_THRESHOLD, Stopwatch
-from ...detection.overlay import Painter
-from ...detection.scoring import LEAST_RANKED, Tally
-from ...detection.single_pass import SinglePassDetector
-from ...labels import Photo
+from ...data.labels import Photo
 from ...pictures.boxes import Detection
 from ...pictures.images import read_image, write_image
 from ...pictures.preprocess import BACKGROUND
 from ...progress import progress_bar
+from ...vision.detection.cells import Head
+from ...vision.detection.detector import DEFAULT_THRESHOLD, Stopwatch
+from ...vision.detection.overlay import Painter
+from ...vision.detection.scoring import LEAST_RANKED, Tally
+from ...vision.detection.single_pass import SinglePassDetector
 from ..export import in_integers
-from ..fine_tune import recipe_for
+from ..model_recipe import recipe_for
 from ..recipe import Recipe
 from ..stages import MODEL_FILE, trained_stages
 from .network import untrained_detector

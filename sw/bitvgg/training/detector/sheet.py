@@ -9,11 +9,11 @@ from PIL import Image, ImageDraw
 
 from bitvgg_golden.maps import Array
 
-from ...detection.overlay import Painter
-from ...labels import Photo
+from ...data.labels import Photo
 from ...pictures.boxes import Box, Detection
 from ...pictures.images import read_image
 from ...pictures.letterbox import fitting_size, resized
+from ...vision.detection.overlay import Painter
 
 COLUMNS, ROWS = 4, 3
 TILE = (360, 480)

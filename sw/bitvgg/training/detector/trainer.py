@@ -11,11 +11,11 @@ from torch import Tensor
 
 from bitvgg_golden import Model
 
-from ...detection.cells import Head, by_cell, decode
-from ...detection.scoring import LEAST_RANKED, Tally
 from ...pictures.images import read_image
 from ...pictures.letterbox import covered_size, letterboxed
 from ...pictures.preprocess import BACKGROUND
+from ...vision.detection.cells import Head, by_cell, decode
+from ...vision.detection.scoring import LEAST_RANKED, Tally
 from ..fine_tune import start_from
 from ..loop import Loop
 from ..recipe import Recipe

@@ -1,0 +1,1 @@
+"""From the RTL's sources to builds: tools, lint, synthesis and the IP folder. It knows no models."""

@@ -1,0 +1,1 @@
+"""The sign-off checks: `python -m bitvgg_sim.signoff --help`. docs/verification.md describes them."""

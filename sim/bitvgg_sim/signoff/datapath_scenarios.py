@@ -1,0 +1,99 @@
+"""Directed checks of the corners of the datapath that random numbers seldom reach in every lane."""
+
+import numpy as np
+
+from bitvgg_golden import Add, Layer, Model, Requantizer
+from bitvgg_golden.maps import Array
+from bitvgg_golden.model import identity_table
+from bitvgg_target.limits import ADDEND_BITS, FACTOR_BITS, SHIFTS
+
+from ..stimulus.random_graphs import GraphBuilder
+from .rig import Rig
+
+
+def _require_match(rig: Rig, layer: Layer, pixels: Array) -> None:
+    """`pixels` is one row of codes, with a column for each channel."""
+    channels = pixels.shape[1]
+    model = Model((1, *pixels.shape), identity_table(channels), 8, [layer], [])
+    rig.prepare_model(model, pixels[None, None].astype(np.uint8))
+    rig.require_traced_match()
+
+
+def _require_constants(rig: Rig, addend: Array, shift: Array, tie_parity: Array | None = None) -> None:
+    terms = Requantizer(np.zeros_like(addend), addend, shift, tie_parity=tie_parity)
+    _require_match(rig, Add(np.ones((1, len(addend)), np.int64), terms, 8), np.zeros((1, len(addend))))
+
+
+def every_lane_clamps_on_any_one_bit(rig: Rig) -> None:
+    """Each channel's value is a single bit, at each shift: a code when low, and an overflow when high."""
+    for shift in SHIFTS:
+        addend = np.repeat(np.int64(1) << np.arange(shift, ADDEND_BITS - 2), rig.config.lanes)
+        _require_constants(rig, addend, np.full_like(addend, shift))
+
+
+def any_one_bit_breaks_a_tie(rig: Rig) -> None:
+    """Values of either parity, on a step or a single bit from one, at each shift."""
+    channels = [
+        ((code << shift) + distance, shift, parity)
+        for shift in SHIFTS
+        for distance in (0, *(sign << bit for sign in (1, -1) for bit in range(shift)))
+        for code, parity in ((5, 0), (6, 1))
+    ]
+    _require_constants(rig, *np.array(channels, np.int64).T)
+
+
+def a_sum_saturates_on_any_one_bit(rig: Rig) -> None:
+    """Sums of ±2^23 to ±2^30, and their neighbours, through a requantizer whose steps are around zero."""
+    sources, lanes = 128, rig.config.lanes
+    signs = np.resize([1, -1, -1], 3 * lanes)
+    terms = Requantizer(np.ones_like(signs), np.full_like(signs, 128 << 16), np.full_like(signs, 16))
+    layer = Add(np.tile(signs << FACTOR_BITS - 2, (sources, 1)), terms, 8, sources=(0,) * sources)
+    codes = np.array([0, 255, *(1 << np.arange(8)), *((1 << np.arange(1, 8)) + 1)])
+    _require_match(rig, layer, np.tile(codes[:, None], len(signs)))
+
+
+def each_tap_takes_the_widest_factors(rig: Rig) -> None:
+    """Uneven windows give an average large factors in all nine taps."""
+    graph = GraphBuilder((8, 8, rig.config.lanes), np.random.default_rng(0))
+    graph.average_pool(0, (7, 7), 8, stride=1, padding=3)
+    graph.add([0], 8, FACTOR_BITS)
+    rig.prepare_model(graph.model(), graph.images[:2])
+    rig.require_traced_match()
+
+
+def each_tap_of_each_channel_reads_every_width(rig: Rig) -> None:
+    """A depthwise layer has a multiplier for each, with its own choice among the word's codes."""
+    lanes = rig.config.lanes
+    graph = GraphBuilder((5, 5, lanes), np.random.default_rng(0))
+    for bits in (2, 4, 8):
+        shift = np.full(lanes, 8 - bits, np.int64)
+        narrowed = Add(np.ones((1, lanes), np.int64), Requantizer(shift * 0 + 1, shift * 0, shift), bits)
+        graph.conv(graph.append(narrowed, 0), lanes, 8, weight_bits=8, groups=lanes)
+    rig.prepare_model(graph.model(), graph.images[:2])
+    rig.require_traced_match()
+
+
+def neighbouring_input_pixels_share_a_word(rig: Rig) -> None:
+    """The compiler reads them as one under a wide, strided first kernel, which few random graphs have."""
+    rng = np.random.default_rng(0)
+    for columns, stride, left, right, weight_bits in (
+        (4, 2, 0, 0, 1),
+        (5, 2, 1, 2, 4),
+        (6, 4, 3, 1, 8),
+        (7, 2, 2, 3, 2),
+        (11, 4, 5, 5, 3),
+    ):
+        graph = GraphBuilder((3, 16, int(rng.integers(1, rig.config.word_bytes // 2 + 1))), rng)
+        graph.conv(0, 3, 8, (2, columns), weight_bits, stride=(1, stride), padding=(1, left, 0, right))
+        rig.prepare_model(graph.model(), graph.images[:1])
+        rig.require_traced_match()
+
+
+SCENARIOS = (
+    every_lane_clamps_on_any_one_bit,
+    any_one_bit_breaks_a_tie,
+    a_sum_saturates_on_any_one_bit,
+    each_tap_takes_the_widest_factors,
+    each_tap_of_each_channel_reads_every_width,
+    neighbouring_input_pixels_share_a_word,
+)

@@ -1,0 +1,1 @@
+"""Random graphs and requantizers, for benches and sign-off to run."""

@@ -1,0 +1,65 @@
+"""Arguments that several commands take, and their checks."""
+
+import argparse
+from pathlib import Path
+
+from bitvgg_golden import BitvggError
+from bitvgg_golden.files import check_writable
+from bitvgg_target.board import BOARD_NAMES, DEFAULT_BOARD
+from bitvgg_target.config import CONFIGS, named_config
+
+from ..shipped import model_path
+
+DEFAULT_CONFIG = "full"
+
+
+def positive_int(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
+    return int(text)
+
+
+def whole_number(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
+    return int(text)
+
+
+def add_model_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a .bvgg file or a shipped model's name")
+
+
+def add_config_argument(parser: argparse.ArgumentParser, default: str | None = DEFAULT_CONFIG) -> None:
+    parser.add_argument(
+        "--config",
+        type=_config_name,
+        metavar="NAME|FILE",
+        default=default,
+        help=f"engine size: {', '.join(CONFIGS)}, or a TOML file (default: {DEFAULT_CONFIG})",
+    )
+
+
+def _config_name(text: str) -> str:
+    """Every size has a name, so a file is read once, before any work."""
+    try:
+        return named_config(text).name
+    except BitvggError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+
+
+def add_board_argument(parser: argparse._ActionsContainer, default: str | None = DEFAULT_BOARD) -> None:
+    parser.add_argument(
+        "--board",
+        metavar="NAME|FILE",
+        default=default,
+        help=f"{', '.join(BOARD_NAMES)}, or a TOML file (default: {DEFAULT_BOARD})",
+    )
+
+
+def check_output(path: Path, model: str, inputs: Path | None = None) -> None:
+    """Refuse a bad place for a result before the work, not after it."""
+    check_writable(path)
+    if path.exists() and path.samefile(model_path(model)):
+        raise BitvggError(f"{path} is the model itself; give the output another name")
+    if path.exists() and inputs and inputs.exists() and path.samefile(inputs):
+        raise BitvggError(f"{path} holds the inputs; give the output another name")

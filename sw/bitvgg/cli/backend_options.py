@@ -1,0 +1,76 @@
+"""The options that choose a back end, and starting the one chosen."""
+
+import argparse
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from bitvgg_golden import Model
+
+from ..backends import BACKEND_NAMES, Backend, open_backend
+from .arguments import DEFAULT_CONFIG, add_board_argument, add_config_argument
+from .printing import library_warnings, warn
+
+# The fastest comes first, and is the one that an option selects.
+SIMULATORS = ("verilator", *(name for name in BACKEND_NAMES if name not in ("golden", "verilator", "pynq")))
+HARDWARE = (*SIMULATORS, "pynq")
+
+
+def add_backend_arguments(
+    parser: argparse.ArgumentParser,
+    default: str = "golden",
+    hardware_options: Mapping[str, Sequence[str]] | None = None,
+) -> None:
+    """`hardware_options` gives, for each of the command's own options that needs hardware, who uses it."""
+    users = {
+        "--config": SIMULATORS,
+        "--board": ("pynq-sim",),
+        **dict.fromkeys(("--bitstream", "--engine"), ("pynq-sim", "pynq")),
+        **(hardware_options or {}),
+    }
+    parser.add_argument(
+        "--backend",
+        type=str.lower,
+        choices=BACKEND_NAMES,
+        help=f"default: {default}, or else a simulator that uses whichever of {', '.join(users)} are given",
+    )
+    add_config_argument(parser, default=None)
+    parser.add_argument("--bitstream", type=Path, help="the overlay for --backend pynq (default: bitvgg.bit)")
+    parser.add_argument("--engine", metavar="NAME", help="which engine, of an overlay that has several")
+    add_board_argument(parser, default=None)
+    parser.set_defaults(settle_backend=partial(_settle_backend, default=default, users=users))
+
+
+def _settle_backend(args: argparse.Namespace, default: str, users: Mapping[str, Sequence[str]]) -> None:
+    """Choose a back end that uses every option given, or warn of those that the user's choice leaves out."""
+    given = [option for option in users if getattr(args, option[2:].replace("-", "_"))]
+    args.backend = args.backend or next(
+        name for name in (default, *SIMULATORS) if all(name in users[option] for option in given)
+    )
+    for option in given:
+        if args.backend not in users[option]:
+            reason = ", which runs no hardware" if args.backend == "golden" else ""
+            choices = ", ".join(users[option])
+            warn(f"warning: {option} is not used by --backend {args.backend}{reason}; it is for {choices}")
+            if option in ("--board", "--engine"):
+                setattr(args, option[2:], None)
+    if args.bitstream and args.backend == "pynq-sim":
+        warn("warning: pynq-sim parses the overlay but simulates the RTL; --backend pynq runs the overlay")
+    args.config = args.config or DEFAULT_CONFIG
+
+
+def backend_from(args: argparse.Namespace, model: Model) -> Backend:
+    with library_warnings():
+        return open_backend(
+            args.backend,
+            model,
+            config=args.config,
+            bitstream=args.bitstream,
+            engine=args.engine,
+            board=args.board,
+        )
+
+
+def images_per_call(backend: str) -> int:
+    """Enough to spread the cost of a call, and few enough for a progress bar to move."""
+    return {"golden": 256, "pynq": 1024}.get(backend, 8)

@@ -1,0 +1,143 @@
+"""Recognises a folder's layout, and gathers its photographs, labels and splits."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from bitvgg_golden import BitvggError
+
+from ...pictures.boxes import Labelled
+from ...progress import progress_bar
+from . import class_folders, coco, given_splits, voc, yolo
+from .album import Album, Photo
+from .class_lists import ClassList, read_class_lists
+from .marks import Marks, placed
+from .split_lists import ListReader, SplitList
+from .tree import Tree, by_folder
+
+CLASS_FOLDERS = "folders by class"
+_IN_NO_CLASS = "has no annotation, and lies in no class's folder (a folder named for a split is none)"
+# What the tools write beside the labels.
+_PAPERWORK = re.compile(r"(readme|licen[cs]e)\b.*|labelmap\.txt|notes\.json|.*\.cache", re.IGNORECASE)
+
+
+def find_photos(folder: Path, *, by_class: bool = False) -> Album:
+    """The labelled photographs below `folder`, in the splits that it gives. A photo may be in none.
+
+    With `by_class`, folders name the classes even where there are boxes.
+    """
+    tree, album = Tree(folder), Album()
+    if not tree.images:
+        raise BitvggError(f"{folder} holds no images")
+    marks, lists, class_lists = ({}, [], []) if by_class else _read_boxes(tree, album)
+    # A COCO file whose photographs are all missing does not make `images` a class.
+    sorted_photos = {} if album.layouts else class_folders.read(tree, album.notes)
+    tree.used.update(stated.source for stated in marks.values())
+
+    reader = ListReader(tree, marks or sorted_photos, album.notes)
+    from_yaml = list(reader.from_yaml(class_lists))
+    lists += [*from_yaml, *reader.from_darknet(), *reader.by_name()]
+    if "YOLO" in album.layouts:
+        marks |= _empty_scenes(from_yaml, marks, album.notes)
+    album.skipped += _unused(tree, marks)
+
+    for image in progress_bar(tree.images, "reading labels", unit="photo", delay=2, leave=False):
+        try:
+            if image in marks:
+                album.photos.append(placed(marks[image], image, album.skipped))
+            elif image in sorted_photos:
+                album.photos.append(sorted_photos[image])
+            else:
+                album.skipped.append(f"{image} {'has no annotation' if album.layouts else _IN_NO_CLASS}")
+        except BitvggError as error:
+            album.skipped.append(str(error))
+    album.layouts = album.layouts or [CLASS_FOLDERS]
+    given_splits.apply(album, tree, lists, {image: stated.source for image, stated in marks.items()})
+    album.photos = _spelled_alike(album.photos)
+    if not album.class_names:
+        reason = f": {album.skipped[-1]}" if album.skipped else ""
+        raise BitvggError(
+            f"{folder} has no labelled photograph (by class folder, Pascal VOC, COCO or YOLO){reason}"
+        )
+    return album
+
+
+def _read_boxes(tree: Tree, album: Album) -> tuple[dict[Path, Marks], list[SplitList], list[ClassList]]:
+    """Where a photograph is labelled in several forms, the first of COCO, VOC and YOLO counts."""
+    from_coco, lists = coco.read(tree, album.skipped)
+    has_coco = bool(from_coco or album.skipped)
+    from_voc = voc.read(tree, [image for image in tree.images if image not in from_coco])
+    marks = from_coco | from_voc
+    from_yolo, class_lists = yolo.read(tree, [image for image in tree.images if image not in marks])
+    if marks and not from_yolo:
+        # A set that was converted to YOLO keeps its splits in the YAML file. No class depends on that file.
+        with suppress(BitvggError):
+            class_lists = read_class_lists(tree)
+    found = {"COCO": has_coco, "Pascal VOC": from_voc, "YOLO": from_yolo}
+    album.layouts = [layout for layout, present in found.items() if present]
+    return marks | from_yolo, lists, class_lists
+
+
+def _empty_scenes(
+    from_yaml: Sequence[SplitList], marks: dict[Path, Marks], notes: list[str]
+) -> dict[Path, Marks]:
+    """Ultralytics writes no label file for a photograph without objects."""
+    labelled_folders = {image.parent for image in marks}
+    empty = sorted(
+        {
+            image
+            for one in from_yaml
+            for image in one.photos
+            if image not in marks and image.parent in labelled_folders
+        }
+    )
+    if empty:
+        notes.append(
+            f"{len(empty):,} photographs, such as {empty[0]}, have no label file; "
+            "as in Ultralytics, they count as scenes without an object"
+        )
+    return {image: Marks(image) for image in empty}
+
+
+def _unused(tree: Tree, labelled: Iterable[Path]) -> list[str]:
+    stems = {image.stem for image in labelled}
+    rest = set(tree.files) - tree.used - tree.masks - set(tree.images)
+    rest = {path for path in rest if not _PAPERWORK.fullmatch(path.name)}
+    # A second form of the same labels would give a line for every photograph.
+    twins = by_folder(sorted(path for path in rest if path.stem in stems))
+    return [
+        *(
+            f"{folder} holds masks, not photographs"
+            for folder in sorted({mask.parent for mask in tree.masks})
+        ),
+        *(
+            f"{len(files):,} files such as {files[0]}: their photographs are labelled by other files"
+            for files in twins.values()
+        ),
+        *(
+            f"{path} is neither an image nor an image's annotation"
+            for path in sorted(rest)
+            if path.stem not in stems
+        ),
+    ]
+
+
+def _spelled_alike(photos: Iterable[Photo]) -> list[Photo]:
+    """Names that differ only in letter case are one class."""
+    spellings: dict[str, str] = {}
+
+    def usual(label: str) -> str:
+        return spellings.setdefault(label.casefold(), label)
+
+    return [
+        replace(
+            photo,
+            folder_class=photo.folder_class and usual(photo.folder_class),
+            boxes=tuple(Labelled(usual(label), box) for label, box in photo.boxes),
+        )
+        for photo in photos
+    ]

@@ -1,0 +1,29 @@
+"""Tells classifiers and detectors from other models."""
+
+from bitvgg_golden import BitvggError, Model
+
+from .batches import takes_pictures
+
+# The key in `Model.preprocessing` under which a detector keeps how its output is read.
+DETECTOR = "detector"
+
+
+def is_detector(model: Model) -> bool:
+    return DETECTOR in model.preprocessing
+
+
+def check_classifier(model: Model, of_pictures: bool = True) -> None:
+    """Refuse a model that does not give an input one score for each class."""
+    shape = model.shapes[model.results[0].source]
+    if is_detector(model):
+        raise BitvggError("this model is a detector; use `bitvgg detect`, with --score to evaluate it")
+    if of_pictures and not takes_pictures(model):
+        problem = "its input is no picture"
+    elif max(shape[:-1], default=1) > 1:
+        problem = f"its output is a map of {'×'.join(map(str, shape))}"
+    elif not model.class_names:
+        problem = "its outputs are no classes (`import --classes` names them)"
+    else:
+        return
+    wanted = "classifier of pictures" if of_pictures else "classifier"
+    raise BitvggError(f"this model is no {wanted}: {problem}; `bitvgg run` takes any model")

@@ -1,0 +1,1 @@
+"""Finding objects in photographs and video: detection, photo sets, rendered scenes and the service."""

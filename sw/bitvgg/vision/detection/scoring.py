@@ -1,0 +1,136 @@
+"""Precision, recall and average precision of detections against labelled boxes, by COCO's rules."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ...data.labels import Photo
+from ...pictures.boxes import Box, Detection, Labelled
+
+MATCH_IOU = 0.5
+# A detection that matches no box, and lies this far inside a crowd's, counts for nothing.
+CROWD_SHARE = 0.5
+# Average precision ranks the detections down to this confidence, whatever the threshold.
+LEAST_RANKED = 0.01
+_RECALL_LEVELS = np.linspace(0, 1, 101)
+_FEW_BOXES = 40
+_THRESHOLDS = np.arange(5, 96) / 100
+
+
+@dataclass
+class Ranking:
+    """The detections of one class, each as its confidence and whether it matched a box."""
+
+    labelled: int = 0
+    outcomes: list[tuple[float, bool]] = field(default_factory=list)
+
+    def add(self, found: Sequence[Detection], truth: Sequence[Box], crowds: Sequence[Box]) -> None:
+        """The surest detection chooses first, and takes the free box that it overlaps most."""
+        self.labelled += len(truth)
+        free = list(truth)
+        for _, box, confidence in sorted(found, key=lambda one: -one.confidence):
+            overlap, best = max(((box.iou(one), at) for at, one in enumerate(free)), default=(0, 0))
+            if overlap >= MATCH_IOU:
+                del free[best]
+            elif any(box.shared_area(crowd) >= CROWD_SHARE * box.area for crowd in crowds):
+                continue
+            self.outcomes.append((confidence, overlap >= MATCH_IOU))
+
+    def counts(self, threshold: float) -> tuple[int, int]:
+        """How many are detected with that confidence, and how many of them are correct."""
+        hits = [hit for confidence, hit in self.outcomes if confidence >= threshold]
+        return len(hits), sum(hits)
+
+    def average_precision(self) -> float | None:
+        """The mean, over 101 levels of recall, of the best precision at that recall or more."""
+        if not self.labelled:
+            return None
+        correct = np.cumsum([hit for _, hit in sorted(self.outcomes, key=lambda outcome: -outcome[0])])
+        precisions = np.append(correct / np.arange(1, len(correct) + 1), 0)
+        best_from_here = np.maximum.accumulate(precisions[::-1])[::-1]
+        return float(best_from_here[np.searchsorted(correct / self.labelled, _RECALL_LEVELS)].mean())
+
+
+class Tally:
+    """Labels are compared without regard to case, and reported as `names` or the photographs spell them."""
+
+    def __init__(self, names: Sequence[str] = ()) -> None:
+        self._names = {name.casefold(): name for name in names}
+        self._classes: dict[str, Ranking] = defaultdict(Ranking)
+        self._any_class = Ranking()
+
+    def add(self, found: Sequence[Detection], truth: Sequence[Labelled], crowds: Sequence[Box] = ()) -> None:
+        self._any_class.add(found, [box for _, box in truth], crowds)
+        labels = [one.label for one in found] + [one.label for one in truth]
+        for key, label in {label.casefold(): label for label in labels}.items():
+            self._classes[self._names.setdefault(key, label)].add(
+                [one for one in found if one.label.casefold() == key],
+                [one.box for one in truth if one.label.casefold() == key],
+                crowds,
+            )
+
+    def add_photo(self, found: Sequence[Detection], photo: Photo, background: str | None) -> None:
+        """A photograph in a class's folder shows one object, anywhere, unless the class is `background`."""
+        nothing = (background or "").casefold()
+        if photo.folder_class is None:
+            self.add(found, [one for one in photo.boxes if one.label.casefold() != nothing], photo.crowds)
+        else:
+            anywhere = Box(0, 0, 1, 1)
+            truth = [Labelled(label, anywhere) for label in photo.labels if label.casefold() != nothing]
+            self.add([one._replace(box=anywhere) for one in found], truth)
+
+    def mean_average_precision(self) -> float | None:
+        """Over the classes that have boxes."""
+        each = [ranking.average_precision() for ranking in self._classes.values()]
+        known = [one for one in each if one is not None]
+        return sum(known) / len(known) if known else None
+
+    def best_threshold(self) -> float:
+        """The middle one of those with the best harmonic mean of precision and recall.
+
+        A lead of a box or two is luck, so thresholds that close count as equal.
+        """
+        scores = []
+        for threshold in _THRESHOLDS:
+            detected, correct = self._counts(threshold)
+            scores.append(2 * correct / max(detected + self._any_class.labelled, 1))
+        luck = 1 / max(self._any_class.labelled, _FEW_BOXES)
+        best = _THRESHOLDS[np.greater_equal(scores, max(scores) - luck)]
+        return float(best[len(best) // 2])
+
+    def score(self, threshold: float) -> dict[str, Any]:
+        """Rates are percentages. `located` detections match a box, and `correct` ones its label too."""
+        labelled, (detected, correct) = self._any_class.labelled, self._counts(threshold)
+        boxes, located = self._any_class.counts(threshold)
+        return {
+            **_rates(labelled, detected, correct),
+            "located": located,
+            "box_precision": _percent(located, boxes),
+            "box_recall": _percent(located, labelled),
+            "mean_average_precision": _percent(self.mean_average_precision(), 1),
+            "classes": {
+                name: {
+                    **_rates(ranking.labelled, *ranking.counts(threshold)),
+                    "average_precision": _percent(ranking.average_precision(), 1),
+                }
+                for name, ranking in sorted(self._classes.items())
+            },
+        }
+
+    def _counts(self, threshold: float) -> tuple[int, int]:
+        each = [ranking.counts(threshold) for ranking in self._classes.values()]
+        return sum(detected for detected, _ in each), sum(correct for _, correct in each)
+
+
+def _rates(labelled: int, detected: int, correct: int) -> dict[str, float | None]:
+    rates = {"precision": _percent(correct, detected), "recall": _percent(correct, labelled)}
+    return {"labelled": labelled, "detected": detected, "correct": correct, **rates}
+
+
+def _percent(part: float | None, whole: int) -> float | None:
+    return round(100 * part / whole, 2) if whole and part is not None else None

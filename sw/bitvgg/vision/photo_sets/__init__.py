@@ -1,0 +1,1 @@
+"""Makes a classifier's photo set from labelled photographs."""

@@ -1,0 +1,155 @@
+"""Varied scenes for a detector of plates: benches and robots' decks, with plates and what looks like them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from importlib import resources
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from bitvgg_golden.maps import Array
+
+from ...pictures.boxes import Box, Labelled
+from ...pictures.images import image_files, read_image
+from ...pictures.preprocess import BACKGROUND
+from .camera import FOOTPRINT, Camera, lattice, outline, tilted
+from .files import write_rendered
+from .grounds import FRAME, draw_jumble, draw_mat, metal, part_of
+from .lookalikes import draw_lookalike
+from .plates import LAYOUTS, Plastic, draw_plate
+from .scenery import WIDTH, any_colour, bench, circle, fill, photographed, stroke, turned
+
+# A plate's length, as a share of the frame's width.
+LEAST_SHARE, CROWDED_SHARE = 0.1, 0.45
+DECK_SHARE, PHOTOGRAPH_SHARE, PLATE_SHARE = 0.3, 0.25, 0.6
+JUMBLE_SHARE, MAT_SHARE = 0.35, 0.2
+# Things are drawn with at least so many pixels to a millimetre, since a line is never thinner than one.
+LEAST_DETAIL = 2
+PLASTICS: tuple[Plastic, ...] = ("clear", "clear", "clear", "white", "white", "black")
+# Of scikit-image, whose `data` module credits each.
+PHOTOGRAPHS = (
+    *("astronaut.png", "brick.png", "camera.png", "chelsea.png", "coffee.png", "coins.png", "grass.png"),
+    *("gravel.png", "hubble_deep_field.jpg", "ihc.png", "retina.jpg", "rocket.jpg"),
+)
+
+
+def write_workplaces(folder: Path, count: int, seed: int, backgrounds: Path | None = None) -> None:
+    """`backgrounds` is a folder of photographs without plates, to use in place of the bundled ones."""
+    photographs = image_files(backgrounds) if backgrounds else bundled_photographs()
+    write_rendered(folder, count, seed, lambda _, rng: render_workplace(rng, photographs))
+
+
+def bundled_photographs() -> list[Path]:
+    return [Path(str(resources.files("skimage") / "data" / name)) for name in PHOTOGRAPHS]
+
+
+def render_workplace(rng: Generator, photographs: Sequence[Path]) -> tuple[Array, list[Labelled]]:
+    """A 640×480 RGB scene, with its plates and, as background, what only looks like one."""
+    on_deck = rng.random() < DECK_SHARE
+    scene = _ground(rng, photographs, on_deck)
+    cameras = _draw_deck(scene, rng) if on_deck else _scattered(rng)
+    things = [_draw_thing(scene, camera, rng) for camera in cameras]
+    return _compressed(_developed(photographed(_shaken(scene, rng), rng), rng), rng), things
+
+
+def _ground(rng: Generator, photographs: Sequence[Path], on_deck: bool) -> Array:
+    def photograph() -> Array:
+        return part_of(read_image(photographs[rng.integers(len(photographs))]), rng)
+
+    if on_deck:
+        scene = metal(rng)
+    elif rng.random() < PHOTOGRAPH_SHARE:
+        scene = photograph()
+    else:
+        scene = bench(rng)
+    if rng.random() < JUMBLE_SHARE:
+        draw_jumble(scene, photograph(), rng)
+    if rng.random() < MAT_SHARE:
+        draw_mat(scene, rng)
+    return scene
+
+
+def _draw_thing(scene: Array, camera: Camera, rng: Generator) -> Labelled:
+    with _magnified(scene, camera) as (canvas, close, zoom):
+        if rng.random() < PLATE_SHARE:
+            label = str(rng.choice(list(LAYOUTS)))
+            # Plates for PCR, and those with round bottoms, show smaller wells.
+            layout = replace(LAYOUTS[label], diameter=LAYOUTS[label].diameter * rng.uniform(0.88, 1.04))
+            box = draw_plate(canvas, layout, rng, close, PLASTICS[rng.integers(len(PLASTICS))]).box
+        else:
+            label, box = BACKGROUND, Box.within(canvas, *np.ravel(close.bounds()))
+            draw_lookalike(canvas, close, rng)
+    corners = (np.reshape(box, (2, 2)) - close.offset) / zoom + camera.offset
+    return Labelled(label, Box.within(scene, *corners.ravel()))
+
+
+@contextmanager
+def _magnified(scene: Array, camera: Camera) -> Iterator[tuple[Array, Camera, int]]:
+    """Yields an enlarged canvas of what lies about the camera's plate, its camera, and the enlargement."""
+    (least, most), margin = camera.bounds(), 35 * camera.scale
+    region = Box.within(scene, *(least - margin), *(most + margin))
+    zoom, part = int(np.ceil(LEAST_DETAIL / camera.scale)), region.crop(scene)
+    canvas = cv2.resize(part, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_NEAREST)
+    yield canvas, camera.moved(zoom, -zoom * np.array(region[:2])), zoom
+    part[:] = cv2.resize(canvas, part.shape[1::-1], interpolation=cv2.INTER_AREA)
+
+
+def _scattered(rng: Generator) -> list[Camera]:
+    """Things that do not touch: a few after one of any size, or a crowd of small ones."""
+    cameras: list[Camera] = []
+    attempts = rng.choice([0, 1, 8, 20], p=[0.05, 0.15, 0.35, 0.45])
+    greatest = CROWDED_SHARE if attempts > 8 else 1
+    for attempt in range(attempts):
+        share = np.exp(rng.uniform(*np.log([LEAST_SHARE, greatest])))
+        share = share if attempt else rng.uniform(LEAST_SHARE, greatest)
+        camera = Camera.random(rng).anywhere_in(FRAME, share, rng)
+        least, most = camera.bounds()
+        apart = all((least > far).any() or (most < near).any() for near, far in map(Camera.bounds, cameras))
+        if apart and camera.scale * FOOTPRINT[0] >= LEAST_SHARE * WIDTH:
+            cameras.append(camera)
+    return cameras
+
+
+def _draw_deck(scene: Array, rng: Generator) -> list[Camera]:
+    """Draws a robot's slots as seen from above, and returns the view of each that is in use."""
+    spin = rng.integers(2) * np.pi / 2 + rng.normal(0, rng.choice([0.02, 0.2]))
+    scale = np.exp(rng.uniform(np.log(LEAST_SHARE), np.log(0.4))) * WIDTH / FOOTPRINT[0]
+    pitch, distance = FOOTPRINT + rng.uniform(5, 35, 2), rng.uniform(600, 1000) / scale
+    slots = turned((lattice(*rng.integers(2, 6, 2)) + rng.uniform(-0.5, 0.5, 2)) * pitch, spin)
+    edge, floor, used, cameras = any_colour(rng), any_colour(rng), rng.uniform(0.3, 1), []
+    has_floor = rng.random() < 0.5
+    for slot in slots:
+        # Away from the middle, the camera sees a thing's side.
+        tilt = tilted(slot[::-1] * (1, -1) / distance)
+        camera = Camera(spin, tilt, distance, scale, FRAME / 2 + slot * scale)
+        if has_floor:
+            fill(scene, camera(outline(-2), 0), floor)
+        stroke(scene, camera(outline(-2), 0)[None], edge, scale * 1.5)
+        for corner in outline(-4)[::2]:
+            fill(scene, camera(corner + circle(8) * 2, 0), edge)
+        least, most = camera.bounds()
+        if rng.random() < used and (least > -10 * scale).all() and (most < FRAME + 10 * scale).all():
+            cameras.append(camera)
+    return cameras
+
+
+def _shaken(scene: Array, rng: Generator) -> Array:
+    return cv2.blur(scene, rng.permutation([1, rng.choice([1, 1, 1, 3, 5])]).tolist())
+
+
+def _developed(scene: Array, rng: Generator) -> Array:
+    """A camera sets its own exposure, now and then too high, bends the greys, and sharpens."""
+    gain = np.clip(rng.uniform(170, 290) / max(np.percentile(scene[::8, ::8], 98), 1), 0.7, 2.5)
+    greys = 255 * np.minimum(gain * np.arange(256) / 255, 1) ** rng.uniform(0.7, 1.3)
+    scene, sharpening = cv2.LUT(scene, greys.astype(np.uint8)), max(rng.uniform(-0.5, 1.2), 0)
+    return cv2.addWeighted(scene, 1 + sharpening, cv2.blur(scene, (3, 3)), -sharpening, 0)
+
+
+def _compressed(scene: Array, rng: Generator) -> Array:
+    _, data = cv2.imencode(".jpg", scene, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(25, 95))])
+    return np.asarray(cv2.imdecode(data, cv2.IMREAD_COLOR))
