@@ -5,7 +5,21 @@ from .layer import Layer
 from .maps import SCORE_BITS
 from .model import Model
 from .model_file import load_model, model_hash, save_model
-from .operators import Add, AveragePool, Concat, Conv, Dense, Pool, Upsample
+from .operators import (
+    Add,
+    AveragePool,
+    Concat,
+    Conv,
+    Dense,
+    DepthToSpace,
+    Interpolate,
+    Multiply,
+    Pool,
+    Reshape,
+    Slice,
+    Table,
+    Upsample,
+)
 from .ports import Input, Output
 from .reference import predict, trace
 from .requantizer import Requantizer
@@ -19,12 +33,18 @@ __all__ = [
     "Concat",
     "Conv",
     "Dense",
+    "DepthToSpace",
     "Input",
+    "Interpolate",
     "Layer",
     "Model",
+    "Multiply",
     "Output",
     "Pool",
     "Requantizer",
+    "Reshape",
+    "Slice",
+    "Table",
     "Upsample",
     "Vectors",
     "load_model",

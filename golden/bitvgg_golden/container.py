@@ -22,7 +22,7 @@ from .maps import Array
 MAX_FILE_BYTES = 2**31 - 1
 _PREFIX = struct.Struct("<8sII")
 _DIGEST_BYTES = 32
-_DTYPES = {"uint8": "u1", "int32": "<i4", "int64": "<i8", "int8": "i1", "float64": "<f8"}
+_DTYPES = {"uint8": "u1", "int32": "<i4", "int64": "<i8", "int8": "i1", "int16": "<i2", "float64": "<f8"}
 _MALFORMED = (
     LookupError,
     TypeError,

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .errors import require
+
 Array = NDArray[Any]
 Shape = tuple[int, ...]
 
@@ -29,3 +31,13 @@ class MapType(NamedTuple):
 
 def is_integer(value: object) -> bool:
     return isinstance(value, int | np.integer)
+
+
+def as_map(shape: Shape) -> Shape:
+    """A vector is one pixel."""
+    return (1, 1, *shape)[-3:]
+
+
+def require_pixels(shape: Shape) -> Shape:
+    require(len(shape) == 3, "cannot follow a fully connected layer")
+    return shape

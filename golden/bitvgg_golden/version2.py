@@ -15,6 +15,7 @@ from .model import Model
 from .operators import OPERATORS
 from .ports import Input, Output
 from .requantizer import Requantizer
+from .weights import weight_bits
 
 _CLASSES: dict[str, Any] = {
     **{operator.kind: operator for operator in OPERATORS},
@@ -29,17 +30,17 @@ _KINDS = {cls: kind for kind, cls in _CLASSES.items()}
 def encode(model: Model) -> tuple[dict[str, Any], list[Array]]:
     arrays: list[Array] = []
 
-    def stored(value: Any) -> Any:
+    def stored(value: Any, are_weights: bool = False) -> Any:
         if type(value) in _KINDS:
             given = {field.name: (getattr(value, field.name), field.default) for field in fields(value)}
             changed = {
-                name: stored(item)
+                name: stored(item, are_weights=name == "weights")
                 for name, (item, default) in given.items()
                 if isinstance(item, np.ndarray) or _plain(item) != default
             }
             return {"kind": _KINDS[type(value)], **changed}
         if isinstance(value, np.ndarray):
-            entry, array = _pack(value)
+            entry, array = _pack(value, are_weights)
             arrays.append(array)
             return {**entry, "array": len(arrays) - 1}
         if isinstance(value, dict):
@@ -70,11 +71,13 @@ def decode(header: dict[str, Any], arrays: Iterator[Array]) -> Model:
     return restored({**header["model"], "kind": "model"})
 
 
-def _pack(array: Array) -> tuple[dict[str, Any], Array]:
-    """Flags, and weights of ±1, take a bit each."""
+def _pack(array: Array, are_weights: bool) -> tuple[dict[str, Any], Array]:
+    """Flags, and weights of ±1, take a bit each, and weights that no byte holds take two."""
     if array.dtype == bool or (array.dtype == np.int8 and (np.abs(array) == 1).all()):
         entry = {"kind": "flags" if array.dtype == bool else "signs", "shape": array.shape}
         return entry, np.packbits(array.ravel() > 0, bitorder="little")
+    if are_weights and weight_bits(array) > 8 and array.dtype != np.uint8:
+        return {"kind": "values"}, array.astype(np.int16)
     wide = np.float64 if array.dtype.kind == "f" else np.int64
     return {"kind": "values"}, array if array.dtype in (np.int8, np.uint8) else array.astype(wide)
 

@@ -8,6 +8,8 @@ from .errors import require
 from .maps import Array
 from .requantizer import Reach
 
+# As far as a byte can lie from its zero point.
+GREATEST_WEIGHT = 255
 # A float32 holds two digits of this base.
 _DIGIT = 2**12
 
@@ -24,7 +26,8 @@ def check_weights(weights: Array) -> None:
     require(weights.size, "it has no weights")
     whole = weights.dtype.kind in "iu" or (weights == np.rint(weights)).all()
     require(
-        whole and weights.min() >= -128 and weights.max() <= 127, "weights must be integers from -128 to 127"
+        whole and -GREATEST_WEIGHT <= weights.min() <= weights.max() <= GREATEST_WEIGHT,
+        f"weights must be integers from -{GREATEST_WEIGHT} to {GREATEST_WEIGHT}",
     )
 
 

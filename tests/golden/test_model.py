@@ -27,8 +27,8 @@ def with_terms(index, **changes):
     ("make", "message"),
     [
         (
-            lambda: with_layer(0, weights=np.full((9, 3, 3, 3), 128)),
-            "conv1: weights must be integers from -128 to 127",
+            lambda: with_layer(0, weights=np.full((9, 3, 3, 3), 256)),
+            "conv1: weights must be integers from -255 to 255",
         ),
         (lambda: with_layer(1, weights=np.ones((12, 3, 3, 8), np.int8)), "conv2: weights have shape"),
         (lambda: with_layer(1, pad_code=4), "conv2: pad code 4 is not a 2-bit code"),

@@ -14,14 +14,21 @@ from bitvgg_golden import (
     SCORE_BITS,
     Add,
     AveragePool,
+    BitvggError,
     Concat,
     Conv,
     Dense,
+    DepthToSpace,
     Input,
+    Interpolate,
     Model,
+    Multiply,
     Output,
     Pool,
     Requantizer,
+    Reshape,
+    Slice,
+    Table,
     Upsample,
     predict,
     trace,
@@ -235,3 +242,83 @@ def test_an_output_takes_the_source_networks_form():
     port = Output(1, scale=0.5, zero=4, shape=(2, 4), channels_first=True, first_channel=1)
     assert port.values(codes).tolist() == [[[-1.5, 0, 1.5, 3], [-1, 0.5, 2, 3.5]]]
     assert Output(1, zero=128, dtype="int8").values(np.array([[0, 255]], np.uint8)).tolist() == [[-128, 127]]
+
+
+def noise(rng, *shape):
+    return rng.integers(0, 256, (2, *shape), dtype=np.uint8)
+
+
+@given(GENERATORS, st.booleans())
+def test_a_table_serves_all_channels_or_each_has_its_own(rng, is_shared):
+    images, table = noise(rng, 2, 3, 4), rng.integers(0, 256, (1 if is_shared else 4, 256), dtype=np.uint8)
+    expected = [table[channel % len(table)][images[..., channel]] for channel in range(4)]
+    assert np.array_equal(output_of(images, Table(table)), np.stack(expected, axis=1))
+
+
+@pytest.mark.parametrize("stops", [(3, 4, 5), (1, 1, 5), (3, 4, 1), (3, 1, 5)])
+def test_a_product_spreads_its_second_map(stops):
+    images = noise(np.random.default_rng(0), 3, 4, 5)
+    product = Multiply((100, 7), unchanged(5), SCORE_BITS, sources=(0, 1))
+    second = tensor(images[:, : stops[0], : stops[1], : stops[2]])
+    assert np.array_equal(
+        output_of(images, Slice((0, 0, 0), stops), product), (tensor(images) - 100) * (second - 7)
+    )
+    low, high = product.reach(*Model((3, 4, 5), identity_table(5), 8, [Reshape((60,))], ()).maps[:1] * 2)
+    assert (set(low), set(high)) == ({-100 * 248}, {155 * 248})
+
+
+@given(GENERATORS, st.booleans())
+def test_interpolation_is_pytorchs(rng, align_corners):
+    images, sizes = noise(rng, *rng.integers(1, 7, 2), 2), rng.integers(2, 12, 2).tolist()
+    lines, whole = [], 1
+    for source, size in zip(images.shape[1:3], sizes, strict=True):
+        unit = size - 1 if align_corners else 2 * size
+        steps = np.arange(size)
+        places = steps * (source - 1) if align_corners else (2 * steps + 1) * source - size
+        first, rest = np.divmod(places.clip(0, (source - 1) * unit), unit)
+        lines.append(np.stack([first, unit - rest, rest], axis=1))
+        whole *= unit
+    expected = functional.interpolate(tensor(images), sizes, mode="bilinear", align_corners=align_corners)
+    found = output_of(images, Interpolate(*lines, unchanged(2), SCORE_BITS))
+    assert np.array_equal(found, (expected * whole).round())
+
+
+def test_depth_to_space_is_a_pixel_shuffle_with_the_channels_last():
+    images = noise(np.random.default_rng(0), 2, 3, 18)
+    by_channel = images.reshape(2, 2, 3, 9, 2).swapaxes(3, 4).reshape(images.shape)
+    assert np.array_equal(output_of(images, DepthToSpace(3)), functional.pixel_shuffle(tensor(by_channel), 3))
+
+
+@pytest.mark.parametrize("axis", range(-3, 3))
+def test_slices_join_again_along_any_axis(axis):
+    images = noise(np.random.default_rng(0), 4, 4, 4)
+    half = np.arange(3) == axis % 3
+    halves = [Slice((0, 0, 0), tuple(4 - half)), Slice(tuple(3 * half), (4, 4, 4), sources=(0,))]
+    assert np.array_equal(output_of(images, *halves, Concat(axis, sources=(1, 2))), tensor(images))
+
+
+def test_a_slice_has_steps_and_a_vector_becomes_a_map():
+    images = noise(np.random.default_rng(0), 5, 4, 3)
+    layers = Slice((1, 0, 0), (5, 4, 3), (3, 1, 2)), Reshape((16,)), Slice((2,), (14,)), Reshape((2, 3, 2))
+    expected = images[:, 1::3, :, ::2].reshape(2, 16)[:, 2:14].reshape(2, 2, 3, 2)
+    assert np.array_equal(output_of(images, *layers), tensor(expected))
+
+
+@pytest.mark.parametrize(
+    ("layer", "message"),
+    [
+        (Table(np.zeros((2, 256), np.uint8)), "table1: its table must be uint8 of shape"),
+        (Table(np.full((1, 256), 4, np.uint8), 2), "with 2-bit codes"),
+        (Multiply((0, 256), unchanged(3), 8, sources=(0, 0)), "mul1: 256 is no 8-bit code"),
+        (Multiply((0, 0), unchanged(3), 8), "it needs two sources"),
+        (Slice((0, 0, 0), (2, 5, 3)), "slice1: .* is no part of its input"),
+        (Slice((0,), (2,)), "is no part of its input"),
+        (Concat(3), "concat1: it has no axis 3"),
+        (DepthToSpace(2), "3 channels do not fill 2×2 pixels"),
+        (Reshape((4, 6)), "is no map or vector of 24 values"),
+        (Interpolate(np.array([[1, 1, 1]]), np.array([[0, 1, 0]]), unchanged(3), 8), "its rows reach past"),
+    ],
+)
+def test_a_malformed_layer_is_refused(layer, message):
+    with pytest.raises(BitvggError, match=message):
+        Model((2, 4, 3), identity_table(3), 8, [layer], ())

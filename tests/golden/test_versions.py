@@ -19,11 +19,17 @@ from bitvgg_golden import (
     Concat,
     Conv,
     Dense,
+    DepthToSpace,
     Input,
+    Interpolate,
     Model,
+    Multiply,
     Output,
     Pool,
     Requantizer,
+    Reshape,
+    Slice,
+    Table,
     Upsample,
     load_model,
     load_vectors,
@@ -67,6 +73,22 @@ def every_field():
     )
 
 
+def with_later_operators(model):
+    """The stored file of `every_field` is older than these."""
+    terms = Requantizer(*np.repeat([[1], [0], [8]], 2, axis=1))
+    layers = [
+        Slice((1, 0, 0), (4, 6, 4), (2, 1, 1), sources=(5,)),
+        DepthToSpace((2, 1)),
+        Table(np.arange(32, dtype=np.uint8).reshape(2, 16) % 4, 2),
+        Multiply((1, 7), terms, 4, 9, sources=(11, 10)),
+        Interpolate(np.array([[0, 3, 1]]), np.array([[1, 2, 2], [5, 4, 0]]), terms, 8, 200),
+        Concat(axis=0, sources=(13, 13)),
+        Reshape((8,)),
+        Dense(np.arange(-255, 255, 32, dtype=np.int16).reshape(2, 8), terms, 8),
+    ]
+    return replace(model, layers=[*model.layers, *layers], outputs=[*model.outputs, Output(16, "later")])
+
+
 def leaves(value):
     """Every plain value and array in a model, with the class and the field that hold it."""
     for field in fields(value):
@@ -89,7 +111,7 @@ def version_of(path):
 
 
 def test_every_field_comes_back(tmp_path):
-    model = every_field()
+    model = with_later_operators(every_field())
     assert {type(layer) for layer in model.layers} == set(OPERATORS)
     changed = {field.name for _, field, item in leaves(model) if not np.array_equal(item, field.default)}
     assert changed == {field.name for _, field, _ in leaves(model)}

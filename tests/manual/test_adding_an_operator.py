@@ -8,7 +8,8 @@ import pytest
 
 import bitvgg
 from bitvgg.compiler import lower, refusals
-from bitvgg_golden import operators, trace
+from bitvgg_golden import trace
+from bitvgg_golden.operators import pools
 from bitvgg_sim.stimulus.random_graphs import GraphBuilder
 
 PAGE = (Path(__file__).parents[2] / "docs/adding-an-operator.md").read_text(encoding="utf-8")
@@ -17,7 +18,7 @@ PAGE = (Path(__file__).parents[2] / "docs/adding-an-operator.md").read_text(enco
 @pytest.fixture(scope="module")
 def pad():
     in_golden, in_compiler = re.findall(r"```python\n(.*?)```", PAGE, re.S)
-    names = dict(vars(operators))
+    names = dict(vars(pools))
     exec(in_golden, names)
     exec(in_compiler, {**vars(lower), "Pad": names["Pad"]})
     return names["Pad"]

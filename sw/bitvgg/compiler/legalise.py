@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from bitvgg_golden import BitvggError, Model
 from bitvgg_golden.errors import require
-from bitvgg_golden.maps import MapType
+from bitvgg_golden.maps import MapType, as_map
 from bitvgg_target import limits
 from bitvgg_target.config import CONFIGS, Config
 from bitvgg_target.layout import Layout
@@ -15,7 +15,7 @@ from bitvgg_target.registers import aligned
 from .lay_out import bank_size, input_layout
 from .lower import input_view, lower_layer
 from .numbers import lane_numbers
-from .tasks import INPUT, Task, as_map, map_layout
+from .tasks import INPUT, Task, map_layout
 from .tile import weight_bytes
 
 

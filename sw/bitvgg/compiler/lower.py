@@ -10,11 +10,11 @@ import numpy as np
 from bitvgg_golden import Add, AveragePool, Concat, Conv, Dense, Layer, Model, Pool, Requantizer, Upsample
 from bitvgg_golden.errors import BitvggError, require
 from bitvgg_golden.layer import Summing
-from bitvgg_golden.maps import Array, MapType, Shape
+from bitvgg_golden.maps import Array, MapType, Shape, as_map
 from bitvgg_golden.window import Window
 from bitvgg_target.limits import MAX_DENSE_INPUTS, MAX_KERNEL, MAX_POOL_SIDE, MAX_STRIDE
 
-from .tasks import POINT, Operand, Pooling, Task, as_map
+from .tasks import POINT, Operand, Pooling, Task
 
 
 @dataclass(frozen=True)
@@ -149,6 +149,7 @@ def _add(layer: Add, site: Site) -> Task:
 
 @_lower.register
 def _concat(layer: Concat, site: Site) -> Task:
+    require(layer.axis in (-1, len(site.made.shape) - 1), "the engine joins only channels")
     return copy_task(site)
 
 

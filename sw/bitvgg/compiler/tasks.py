@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bitvgg_golden import SCORE_BITS, Requantizer
-from bitvgg_golden.maps import Array, Shape
+from bitvgg_golden.maps import Array, Shape, as_map
 from bitvgg_golden.requantizer import Reach
 from bitvgg_golden.window import Window
 from bitvgg_target.layout import Layout
@@ -162,11 +162,6 @@ class Task:
             stop = np.where(results[1] == self.shape[axis], size, np.maximum(stop, following))
         first = first.clip(0, size - 1)
         return first, stop.clip(first + 1, size)
-
-
-def as_map(shape: Shape) -> Shape:
-    """A vector is one pixel."""
-    return (1, 1, *shape)[-3:]
 
 
 def map_layout(shape: Shape, bits: int, lanes: int) -> Layout:

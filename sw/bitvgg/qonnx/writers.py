@@ -92,7 +92,7 @@ def _add(layer: Add, graph: GraphBuilder, sources: Sequence[Written], shape: Sha
 @write.register
 def _concat(layer: Concat, graph: GraphBuilder, sources: Sequence[Written], shape: Shape) -> Array | int:
     graph.shape = shape
-    graph.add("Concat", *(source.name for source in sources[1:]), axis=1)
+    graph.add("Concat", *(source.name for source in sources[1:]), axis=1 + (layer.axis + 1) % len(shape))
     return 0
 
 

@@ -9,7 +9,6 @@ from bitvgg.qonnx.exporter import build_graph, check_export
 from bitvgg.qonnx.input_plan import InputOptions
 from bitvgg.qonnx.loading import load_graph
 from bitvgg_golden import BitvggError
-from bitvgg_golden.operators import OPERATORS
 from support import brevitas_graphs, brevitas_networks
 from support.on_rtl import assert_rtl_equals_golden
 from support.onnx_graphs import as_input, differing_inputs, qonnx_outputs, random_images
@@ -62,9 +61,9 @@ def test_scores_past_the_limit_are_refused(case, name):
         case(name)
 
 
-def test_the_quick_graphs_hold_every_operator(case):
+def test_the_quick_graphs_hold_every_operator_that_brevitas_has(case):
     layers = [layer for name in QUICK for layer in case(name)[2].model.layers]
-    assert {type(layer) for layer in layers} == set(OPERATORS)
+    assert {layer.kind for layer in layers} >= {"conv", "fc", "pool", "avgpool", "add", "concat", "upsample"}
     assert any(layer.kind == "conv" and layer.requantizer.tie_parity is not None for layer in layers)
 
 
