@@ -202,7 +202,7 @@ def test_a_bad_output_is_refused_before_the_run(options, message, validate):
 def test_the_reports_need_only_the_base_install():
     script = """
 import sys
-for name in ("bitvgg_flow", "bitvgg_sim", "matplotlib", "cv2", "torch", "scipy", "cocotb", "skimage"):
+for name in ("bitvgg_flow", "filelock", "matplotlib", "cv2", "torch", "scipy", "cocotb", "skimage"):
     sys.modules[name] = None
 from bitvgg.cli.main import main
 sys.exit(main("validate m.bvgg bad.bvec --report r.html --junit r.xml".split()))

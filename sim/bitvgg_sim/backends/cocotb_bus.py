@@ -76,5 +76,5 @@ def start(design: Design, seed: int = 1) -> ProcessBus:
     return ProcessBus([build(design), *random_state_arguments(seed)], environment, seed)
 
 
-def connect(config: Config, bitstream: object = None) -> ProcessBus:
+def connect(config: Config) -> ProcessBus:
     return start(Design(config))

@@ -36,5 +36,5 @@ def start(design: Design, seed: int = 1) -> ProcessBus:
     return ProcessBus([build(design)], os.environ, seed)
 
 
-def connect(config: Config, bitstream: object = None) -> ProcessBus:
+def connect(config: Config) -> ProcessBus:
     return start(Design(config))

@@ -1,6 +1,7 @@
 """One interface to every way of running a model."""
 
 from .backend import Backend
-from .opening import BACKEND_NAMES, open_backend
+from .kind import BackendKind
+from .opening import backend_kinds, backends_using, open_backend
 
-__all__ = ["BACKEND_NAMES", "Backend", "open_backend"]
+__all__ = ["Backend", "BackendKind", "backend_kinds", "backends_using", "open_backend"]

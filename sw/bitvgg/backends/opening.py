@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-from importlib import import_module
+from collections.abc import Mapping
+from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from bitvgg_golden import BitvggError, Model, predict, trace
 from bitvgg_golden.maps import Array
+from bitvgg_target.config import named_config
 
 from .backend import Backend
+from .kind import BackendKind
 
-# Each module has `connect(config, bitstream) -> Bus`, and is imported only when it is asked for.
-_BUS_MODULES = {
-    "cocotb": "bitvgg_sim.backends.cocotb_bus",
-    "verilator": "bitvgg_sim.backends.verilator_bus",
-    "pynq-sim": "bitvgg_sim.backends.pynq_device",
-    "pynq": "bitvgg.runtime.pynq_bus",
-}
-# Further arguments of `connect`, and the back ends that take them.
-_OPTION_USERS = {"engine": ("pynq-sim", "pynq"), "board": ("pynq-sim",)}
-BACKEND_NAMES = ("golden", *_BUS_MODULES, "c-sim")
+# Each entry point of this group names a sequence of `BackendKind`s.
+ENTRY_POINT_GROUP = "bitvgg.backends"
 
 
 class GoldenBackend(Backend):
@@ -32,6 +28,35 @@ class GoldenBackend(Backend):
 
     def trace(self, images: Array) -> list[Array]:
         return trace(self.model, images)
+
+
+def _start_pynq(**options: Any) -> Backend:
+    from ..runtime.pynq_bus import connect
+    from .accelerator import Accelerator
+
+    return Accelerator(connect(**options))
+
+
+_OWN_KINDS = {
+    kind.name: kind
+    for kind in (
+        BackendKind("golden", GoldenBackend, images_per_call=256),
+        BackendKind("pynq", _start_pynq, ("bitstream", "engine"), images_per_call=1024),
+    )
+}
+
+
+@cache
+def backend_kinds() -> Mapping[str, BackendKind]:
+    """Every back end by name: the golden model, those that the entry points add, and the boards."""
+    # Only bitvgg's own are read, since a search of every installed distribution is slow on a board.
+    points = metadata.distribution("bitvgg").entry_points.select(group=ENTRY_POINT_GROUP)
+    added = {kind.name: kind for point in points for kind in point.load()}
+    return {"golden": _OWN_KINDS["golden"], **added, **_OWN_KINDS}
+
+
+def backends_using(option: str) -> list[str]:
+    return [name for name, kind in backend_kinds().items() if option in kind.options]
 
 
 def open_backend(
@@ -48,25 +73,16 @@ def open_backend(
     `config` is the size to simulate, by name or as a TOML file. A board reports its own, from the overlay
     `bitstream`, and `engine` names one of several in that. `board` is the one that `pynq-sim` stands for.
     """
-    if name not in BACKEND_NAMES:
-        raise BitvggError(f"unknown back end {name!r}; choose from {', '.join(BACKEND_NAMES)}")
-    options = {key: value for key, value in (("engine", engine), ("board", board)) if value is not None}
-    for key in options:
-        if name not in _OPTION_USERS[key]:
-            raise BitvggError(f"{key} is for {' and '.join(_OPTION_USERS[key])}, not for {name}")
-    backend: Backend
-    if name == "golden":
-        backend = GoldenBackend()
-    else:
-        from bitvgg_target.config import named_config
-
-        from .accelerator import Accelerator
-
-        if name == "c-sim":
-            backend = import_module("bitvgg_sim.backends.c_host.backend").start(named_config(config))
-        else:
-            module: Any = import_module(_BUS_MODULES[name])
-            backend = Accelerator(module.connect(named_config(config), bitstream, **options))
+    if not (kind := _OWN_KINDS.get(name) or backend_kinds().get(name)):
+        raise BitvggError(f"unknown back end {name!r}; choose from {', '.join(backend_kinds())}")
+    given = {"config": config, "bitstream": bitstream, "engine": engine, "board": board}
+    for key in ("engine", "board"):
+        if given[key] is not None and key not in kind.options:
+            raise BitvggError(f"{key} is for {' and '.join(backends_using(key))}, not for {name}")
+    options: dict[str, Any] = {key: given[key] for key in kind.options if given[key] is not None}
+    if "config" in options:
+        options["config"] = named_config(config)
+    backend = kind.start(**options)
     try:
         backend.load(model)
     except BaseException:

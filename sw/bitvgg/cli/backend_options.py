@@ -7,13 +7,13 @@ from pathlib import Path
 
 from bitvgg_golden import Model
 
-from ..backends import BACKEND_NAMES, Backend, open_backend
+from ..backends import Backend, backend_kinds, backends_using, open_backend
 from .arguments import DEFAULT_CONFIG, add_board_argument, add_config_argument
 from .printing import library_warnings, warn
 
-# The fastest comes first, and is the one that an option selects.
-SIMULATORS = ("verilator", *(name for name in BACKEND_NAMES if name not in ("golden", "verilator", "pynq")))
-HARDWARE = (*SIMULATORS, "pynq")
+SIMULATORS = [name for name, kind in backend_kinds().items() if kind.is_simulator]
+HARDWARE = [name for name in backend_kinds() if name != "golden"]
+BOARDS = [name for name in HARDWARE if name not in SIMULATORS]
 
 
 def add_backend_arguments(
@@ -23,15 +23,13 @@ def add_backend_arguments(
 ) -> None:
     """`hardware_options` gives, for each of the command's own options that needs hardware, who uses it."""
     users = {
-        "--config": SIMULATORS,
-        "--board": ("pynq-sim",),
-        **dict.fromkeys(("--bitstream", "--engine"), ("pynq-sim", "pynq")),
+        **{f"--{option}": backends_using(option) for option in ("config", "board", "bitstream", "engine")},
         **(hardware_options or {}),
     }
     parser.add_argument(
         "--backend",
         type=str.lower,
-        choices=BACKEND_NAMES,
+        choices=list(backend_kinds()),
         help=f"default: {default}, or else a simulator that uses whichever of {', '.join(users)} are given",
     )
     add_config_argument(parser, default=None)
@@ -72,5 +70,4 @@ def backend_from(args: argparse.Namespace, model: Model) -> Backend:
 
 
 def images_per_call(backend: str) -> int:
-    """Enough to spread the cost of a call, and few enough for a progress bar to move."""
-    return {"golden": 256, "pynq": 1024}.get(backend, 8)
+    return backend_kinds()[backend].images_per_call

@@ -7,7 +7,7 @@ from typing import Any
 from ..measurement.benchmark import against_qonnx, benchmark
 from ..shipped import load_model
 from .arguments import add_model_argument, positive_int
-from .backend_options import add_backend_arguments, backend_from
+from .backend_options import BOARDS, add_backend_arguments, backend_from
 from .printing import Outcome, table
 
 
@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    model, on_board = load_model(args.model), args.backend == "pynq"
+    model, on_board = load_model(args.model), args.backend in BOARDS
     with backend_from(args, model) as backend:
         result = benchmark(backend, args.count or (64 if on_board else 16))
     passed = not result.mismatches

@@ -12,7 +12,7 @@ from typing import get_args
 from bitvgg_golden.errors import require
 from bitvgg_golden.files import atomic_write
 
-from ..backends import BACKEND_NAMES
+from ..backends import backend_kinds
 from ..experiments import EXPERIMENTS
 from ..experiments.budget import Budget, BudgetName
 from ..experiments.sweep import TRIALS_FOLDER, VERSION, Results, Sweep, Trial, stored_results
@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--backend",
         type=str.lower,
-        choices=BACKEND_NAMES,
+        choices=list(backend_kinds()),
         help=f"for the device experiment (default: {Budget.backend})",
     )
     overrides = parser.add_argument_group("settings that override the budget")

@@ -3,13 +3,13 @@
 import argparse
 from functools import partial
 from pathlib import Path
-from typing import Any
 
+from ..backends import backend_kinds
 from ..validation.report_files import ReportFiles
 from ..validation.run import run_validation
 from ..validation.verdict import Verdict
 from .arguments import add_model_argument, positive_int
-from .backend_options import HARDWARE, SIMULATORS, add_backend_arguments, backend_from
+from .backend_options import BOARDS, HARDWARE, add_backend_arguments, backend_from
 from .printing import Outcome, dimensions, table
 
 _HARDWARE_OPTIONS = {"--max-cycles": HARDWARE, "--soak": HARDWARE, "--no-waveform": HARDWARE}
@@ -43,13 +43,13 @@ def on_bad_usage(argv: list[str]) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    in_simulator = args.backend in SIMULATORS
+    kind = backend_kinds()[args.backend]
     verdict = Verdict(
         args.model,
         args.vectors,
         args.backend,
-        simulated=args.backend != "pynq",
-        config=args.config if in_simulator else None,
+        simulated=args.backend not in BOARDS,
+        config=args.config if kind.is_simulator else None,
         max_cycles=args.max_cycles,
     )
     run_validation(
@@ -58,16 +58,10 @@ def run(args: argparse.Namespace) -> Outcome:
         ReportFiles(args.report, args.junit),
         soak_seconds=args.soak,
         diagnosis_folder=args.diagnosis,
-        record_waveform=_record_waveform if in_simulator and not args.no_waveform else None,
+        record_waveform=None if args.no_waveform else kind.record_waveform,
     )
     lines = [_table(verdict), "", *verdict.timing(), *verdict.summary()]
     return Outcome(verdict.as_json(), "\n".join(lines), verdict.passed)
-
-
-def _record_waveform(*details: Any) -> None:
-    from bitvgg_sim.backends.waveform import record_layer
-
-    record_layer(*details)
 
 
 def _table(verdict: Verdict) -> str:

@@ -16,7 +16,6 @@ import numpy as np
 import pynq
 
 from bitvgg_golden import BitvggError
-from bitvgg_target.config import Config
 from bitvgg_target.registers import ADDRESS_BITS
 
 from .bus import Buffer, Bus
@@ -130,8 +129,7 @@ class PynqBus(Bus):
         self._unlock()
 
 
-def connect(config: Config, bitstream: str | Path | None = None, engine: str | None = None) -> PynqBus:
-    """`config` is ignored: the design reports its own."""
+def connect(bitstream: str | Path | None = None, engine: str | None = None) -> PynqBus:
     return PynqBus(Path(bitstream or DEFAULT_BITSTREAM), engine=engine)
 
 

@@ -41,6 +41,7 @@ def test_it_installs_offline_and_installs_nothing_else(folder, tmp_path):
     assert "PASS" in subprocess.check_output(
         [target / "bin/bitvgg", "validate", "model.bvgg", "vectors.bvec"], **run
     )
+    assert "pynq-sim" in subprocess.check_output([target / "bin/bitvgg", "validate", "--help"], **run)
 
 
 def test_the_notebook_runs_on_pynq_sim(folder):
