@@ -13,7 +13,7 @@ from PIL import Image
 from bitvgg import save_model
 from bitvgg.cli.main import main
 from bitvgg_golden import predict
-from bitvgg_sim.stimulus.random_networks import LayerShape, random_model
+from bitvgg_sim.stimulus.architectures import LayerShape, random_model
 from support import board_pythons
 from support.board_pythons import output
 from support.data_sets import patterns, write_mnist

@@ -8,7 +8,7 @@ from bitvgg.compiler import compile_model
 from bitvgg_flow.design import Design, rtl_folder
 from bitvgg_flow.lint import lint
 from bitvgg_hls import build
-from bitvgg_sim.stimulus.random_networks import LayerShape, random_model
+from bitvgg_sim.stimulus.architectures import LayerShape, random_model
 from bitvgg_target.config import CONFIGS
 from bitvgg_target.cores import LATENCIES
 from bitvgg_target.isa import INSTRUCTION_BYTES, INSTRUCTIONS, Compute, decode, encode

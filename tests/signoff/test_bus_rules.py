@@ -9,7 +9,7 @@ from bitvgg_sim.signoff.mutants import Mutant
 from bitvgg_sim.signoff.mutation import build_schema
 from bitvgg_sim.signoff.regression import starter
 from bitvgg_sim.signoff.rig import Rig
-from bitvgg_sim.stimulus.random_networks import LayerShape
+from bitvgg_sim.stimulus.architectures import LayerShape
 
 READ_ADDRESS = "{fetch_valid ? fetch_address : load_address, 3'd0}"
 # The rule that must fire: (module, expression, what replaces it).

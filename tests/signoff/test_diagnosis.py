@@ -19,8 +19,8 @@ from bitvgg.runtime.errors import HardwareError
 from bitvgg.validation.comparison import Mismatch
 from bitvgg_golden import load_vectors, make_vectors, save_model, save_vectors, trace
 from bitvgg_sim.backends.waveform import record_layer
-from bitvgg_sim.stimulus.architectures import every_operator
-from bitvgg_sim.stimulus.random_networks import LayerShape, random_images, random_model
+from bitvgg_sim.stimulus.architectures import LayerShape, every_operator, random_model
+from bitvgg_sim.stimulus.random_graphs import random_images
 from bitvgg_target.cores import Step
 
 SHAPES = [LayerShape("conv", 5), LayerShape("conv", 9), LayerShape("pool"), LayerShape("fc", 3)]

@@ -8,8 +8,8 @@ import pytest
 from bitvgg.validation.comparison import validate
 from bitvgg_golden import Add, BitvggError, Concat, Requantizer, Vectors, make_vectors, model_hash
 from bitvgg_golden.model import identity_table
-from bitvgg_sim.stimulus.random_graphs import GraphBuilder
-from bitvgg_sim.stimulus.random_networks import LayerShape, random_images, random_model
+from bitvgg_sim.stimulus.architectures import LayerShape, random_model
+from bitvgg_sim.stimulus.random_graphs import GraphBuilder, random_images
 
 SHAPES = [
     LayerShape("conv", 12, bits=4),

@@ -53,15 +53,15 @@ def test_the_generators_make_only_what_the_engine_takes(config):
     at_limits = range(0, len(AT_LIMITS) * LIMIT_PERIOD, LIMIT_PERIOD)
     for seed in (*range(1, 40), *at_limits):
         case = Case.from_seed(seed, CONFIGS[config])
-        assert refusals(case.model, case.room) == [], seed
+        assert refusals(case.model, case.planned_for) == [], seed
 
 
 @pytest.mark.parametrize("ram", ["map_depth", "weight_depth"])
-def test_a_program_that_leaves_its_room_fails(ram, tiny):
+def test_a_program_that_overflows_its_ram_fails(ram, tiny):
     roomy = Case.from_seed({"map_depth": 0, "weight_depth": LIMIT_PERIOD}[ram], tiny.config)
-    cramped = replace(roomy, room=replace(tiny.config, **{ram: 32}))
+    cramped = replace(roomy, planned_for=replace(tiny.config, **{ram: 32}))
     vars(cramped)["plan"] = roomy.plan
-    with pytest.raises(CheckFailed, match="leaves its room"):
+    with pytest.raises(CheckFailed, match="overflows its RAM"):
         _ = cramped.executable
 
 

@@ -7,7 +7,7 @@ from PIL import Image
 
 from bitvgg.cli.main import main
 from bitvgg_golden import make_vectors, save_model, save_vectors
-from bitvgg_sim.stimulus.random_networks import LayerShape, random_model
+from bitvgg_sim.stimulus.architectures import LayerShape, random_model
 
 PHONE = {"width": 320, "height": 700, "deviceScaleFactor": 1, "mobile": True}
 

@@ -8,7 +8,7 @@ import pytest
 from bitvgg import make_vectors, save_model, save_vectors
 from bitvgg.cli.main import main
 from bitvgg_flow.design import rtl_folder
-from bitvgg_sim.stimulus.random_networks import random_model
+from bitvgg_sim.stimulus.architectures import random_model
 from support.networks import POOL, conv, fc, noise_for
 
 # Each fault needs something that only one layer below has, so one build serves both.

@@ -8,8 +8,8 @@ from bitvgg.compiler.estimate import estimate
 from bitvgg.samples import sample_images
 from bitvgg.validation.comparison import validate
 from bitvgg_golden import Concat, Upsample
+from bitvgg_sim.stimulus.architectures import random_model
 from bitvgg_sim.stimulus.random_graphs import random_graph
-from bitvgg_sim.stimulus.random_networks import random_model
 from support.networks import POOL, conv, fc, graph_of, noise_for, small_model
 
 # Lower one when the design gets faster. A model that is not listed here has no ceiling.

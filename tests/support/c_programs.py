@@ -8,8 +8,8 @@ from bitvgg.cli.main import main
 from bitvgg_golden import Output
 from bitvgg_sim.backends import verilator_bus
 from bitvgg_sim.backends.c_host.build import Toolchain, build_program, host_compiler
-from bitvgg_sim.backends.c_host.program import Program
-from bitvgg_sim.stimulus.random_networks import LayerShape, random_model
+from bitvgg_sim.backends.c_host.program import HostProgram
+from bitvgg_sim.stimulus.architectures import LayerShape, random_model
 from bitvgg_target.config import CONFIGS
 
 TINY = CONFIGS["tiny"]
@@ -44,7 +44,7 @@ def sources_in(folder, *left_out):
 def run_on_rtl(files, toolchain, interrupts=False):
     """The exit status and the output of that program, on the tiny engine."""
     command, simulator = build_program(files, toolchain), verilator_bus.connect(TINY)
-    program = Program(command, simulator, interrupts)
+    program = HostProgram(command, simulator, interrupts)
     try:
         return program.serve_to_end(), program.log.read_text()
     finally:

@@ -6,7 +6,8 @@ import numpy as np
 
 from bitvgg_golden import make_vectors, predict, save_model, save_vectors
 from bitvgg_sim.backends.stand_in_overlay import write_stand_in
-from bitvgg_sim.stimulus.random_networks import LayerShape, random_images, random_model
+from bitvgg_sim.stimulus.architectures import LayerShape, random_model
+from bitvgg_sim.stimulus.random_graphs import random_images
 
 
 @cache

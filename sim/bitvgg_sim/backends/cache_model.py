@@ -44,7 +44,7 @@ class CachedBuffer:
         self.cpu[span] = self._as_last_synced[span] = self.ddr.data[span]
 
 
-class UncachedBuffer(CachedBuffer):
+class CoherentBuffer(CachedBuffer):
     """The CPU sees what the engine sees, so no line is ever dirty."""
 
     def __init__(self, ddr: Buffer) -> None:

@@ -65,7 +65,7 @@ def cocotb_environment(top: str, tests: str) -> dict[str, str]:
 def server_environment() -> dict[str, str]:
     """Makes it serve the driver."""
     return {
-        **cocotb_environment(TOP, "bitvgg_sim.benches.server"),
+        **cocotb_environment(TOP, "bitvgg_sim.backends.cocotb_server"),
         "COCOTB_LOG_LEVEL": "WARNING",
         "COCOTB_REWRITE_ASSERTION_FILES": "",
     }

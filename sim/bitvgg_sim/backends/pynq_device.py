@@ -25,7 +25,7 @@ from bitvgg_target.config import Config
 from bitvgg_target.registers import WINDOW_BYTES, Control, Register
 
 from . import verilator_bus
-from .cache_model import CachedBuffer, UncachedBuffer
+from .cache_model import CachedBuffer, CoherentBuffer
 from .clock_registers import CLOCK_REGISTERS
 from .simulated_bus import SimulatedBus
 from .stand_in_overlay import write_stand_in
@@ -114,7 +114,7 @@ class SimulatedDevice(pynq.Device):
         if size + sum(len(buffer.cpu) for buffer in self.buffers) > self.pool_bytes:
             raise RuntimeError("BO allocation failed")
         memory = self.simulator.allocate(size, engine_writes=self.engine_writes_next_buffer)
-        buffer = CachedBuffer(memory) if cacheable else UncachedBuffer(memory)
+        buffer = CachedBuffer(memory) if cacheable else CoherentBuffer(memory)
         self.buffers.add(buffer)
         array = PynqBuffer(
             shape, dtype, buffer=buffer.cpu.data, device=self, device_address=buffer.ddr.address, bo=buffer

@@ -14,10 +14,10 @@ from bitvgg_golden import make_vectors, predict
 from bitvgg_golden.maps import Array
 from bitvgg_target.registers import Interrupt, Register
 
+from ..backends.axi_bench import AxiBench
 from ..backends.protocol import DDR_BYTES, Operation
 from ..backends.simulated_bus import SimulatedBus
 from ..stimulus.architectures import every_operator
-from .axi_bench import AxiBench
 
 
 class _BenchBus(SimulatedBus):

@@ -13,7 +13,7 @@ from bitvgg_golden import BitvggError
 from bitvgg_target.config import CONFIGS, named_config
 
 from . import coverage, formal, four_state, mutation, regression, seed_choice
-from .checks import Verdict
+from .checks import GateResult
 
 
 def _at_least(least: int) -> Callable[[str], int]:
@@ -55,7 +55,7 @@ def _parse() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def _run(args: argparse.Namespace) -> Verdict:
+def _run(args: argparse.Namespace) -> GateResult:
     tiny, folder = Design(CONFIGS["tiny"]), Path("build", args.gate)
     match args.gate:
         case "random":

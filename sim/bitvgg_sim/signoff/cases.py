@@ -1,10 +1,9 @@
-"""A random case: a graph, the on-chip room it is compiled for, and the trouble it meets on the bus."""
+"""A random case: a graph, the on-chip RAM it is compiled for, and the trouble it meets on the bus."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from unittest import mock
 
 import numpy as np
 
@@ -30,14 +29,14 @@ _SMALL_FAMILIES = ("roomy", "squeezed", "whimsical", "chained", "squeezed") * 3
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """`room` is `config`, or the same with less RAM: then a small graph streams as a large one would."""
+    """`planned_for` is `config`, or the same with less RAM, where a small graph streams as a large one."""
 
     seed: int
     config: Config
     family: str
     model: Model
     vectors: Vectors
-    room: Config
+    planned_for: Config
     stall_percent: int
     interruption: Interruption | None
     interrupted_at: float
@@ -62,7 +61,7 @@ class Case:
             family=family,
             model=model,
             vectors=make_vectors(model, images),
-            room=config if not place or family == "roomy" else _squeezed(config, rng),
+            planned_for=config if not place or family == "roomy" else _squeezed(config, rng),
             stall_percent=int(rng.choice([0, 0, 10, 40, 80] if place else [0, 10])),
             interruption=list(Interruption)[rng.integers(len(Interruption))] if rng.random() < 0.3 else None,
             interrupted_at=rng.uniform(0, 0.9),
@@ -75,23 +74,25 @@ class Case:
     @cached_property
     def plan(self) -> Plan:
         if self.family not in ("whimsical", "chained"):
-            return plan_model(self.model, self.room)
+            return plan_model(self.model, self.planned_for)
         # Any plan must give the right result, not only those that today's cost estimate likes.
         rng = np.random.default_rng(self.seed)
 
         def whim(chain: Chain, computing: Array, loading: Array, *others: object) -> Array:
             return rng.uniform(50, 150) + computing * rng.uniform(0.01, 0.1, loading.shape)
 
-        with mock.patch.object(Chain, "_overlapped", whim):
-            return plan_model(self.model, self.room)
+        return plan_model(self.model, self.planned_for, whim)
 
     @cached_property
     def executable(self) -> Executable:
-        """The engine has more RAM than `room`, so a run alone would not show a program that overflows it."""
+        """The engine may have more RAM than was planned for, so a run alone would not show an overflow."""
         executable = link(self.plan)
         for used in map(footprint, (executable.untraced, executable.traced)):
-            fits = used.map_depth <= self.room.map_depth and used.weight_depth <= self.room.weight_depth
-            require(fits, f"the program leaves its room: {used}")
+            fits = (
+                used.map_depth <= self.planned_for.map_depth
+                and used.weight_depth <= self.planned_for.weight_depth
+            )
+            require(fits, f"the program overflows its RAM: {used}")
         return executable
 
     def run(self, start: StartBus) -> None:
@@ -111,8 +112,9 @@ class Case:
         ]
         trouble = f", {self.interruption.value} in mid-run" if self.interruption else ""
         return (
-            f"{self.name} ({self.family}) on {self.config.name}, with {self.room.map_depth} words a bank and"
-            f" {self.room.weight_depth} tiles, {self.stall_percent}% stalls{trouble}: {', '.join(layers)}"
+            f"{self.name} ({self.family}) on {self.config.name},"
+            f" with {self.planned_for.map_depth} words a bank and {self.planned_for.weight_depth} tiles,"
+            f" {self.stall_percent}% stalls{trouble}: {', '.join(layers)}"
         )
 
 

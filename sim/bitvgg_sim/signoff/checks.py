@@ -32,7 +32,7 @@ def must_fail(pattern: str) -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class GateResult:
     """What a gate measured, and why it does not hold: it holds when there are no `failures`."""
 
     figures: list[str]

@@ -15,7 +15,7 @@ from bitvgg_flow.design import Design
 from ..backends import verilator_bus
 from ..backends.process_bus import ProcessBus
 from .cases import Case
-from .checks import CheckFailed, Verdict
+from .checks import CheckFailed, GateResult
 from .plan import points_of
 from .suite import quick_suite
 from .waivers import WAIVED_LINES
@@ -49,7 +49,7 @@ class _SharedBus(ProcessBus):
         return self
 
 
-def measure(design: Design, folder: Path) -> Verdict:
+def measure(design: Design, folder: Path) -> GateResult:
     folder.mkdir(parents=True, exist_ok=True)
     counts = (folder / "coverage.dat").absolute()
     counts.unlink(missing_ok=True)
@@ -61,7 +61,7 @@ def measure(design: Design, folder: Path) -> Verdict:
             check.run(bus.start_afresh)
         except (CheckFailed, HardwareError) as error:
             ProcessBus.close(bus)
-            return Verdict([], [f"{check.name}: {error}"])
+            return GateResult([], [f"{check.name}: {error}"])
         if isinstance(check, Case):
             for name, hit in points_of(check).items():
                 hit_by[name] += [str(check.seed)] if hit else []
@@ -83,7 +83,7 @@ def read_points(counts: Path) -> Iterator[Point]:
         yield Point(kind, Path(fields["f"]).name, int(fields["l"]), fields["o"], int(count) > 0)
 
 
-def judge(design: Design, points: Sequence[Point], functional: dict[str, bool]) -> Verdict:
+def judge(design: Design, points: Sequence[Point], functional: dict[str, bool]) -> GateResult:
     by_hand = {path.name: path for path in design.sources if path.parent == design.folder}
     generated = {path.name for path in design.sources} - by_hand.keys()
     figures = [f"Functional points: {sum(functional.values())} of {len(functional)}"]
@@ -106,7 +106,7 @@ def judge(design: Design, points: Sequence[Point], functional: dict[str, bool]) 
         figures.append(f"{name} toggles: {_share(toggles)}")
         if not toggles or sum(point.hit for point in toggles) < TOGGLE_GATE * len(toggles):
             failures.append(f"{name.lower()} toggles are under {TOGGLE_GATE:.0%}")
-    return Verdict(figures, failures)
+    return GateResult(figures, failures)
 
 
 def _share(points: Sequence[Point]) -> str:

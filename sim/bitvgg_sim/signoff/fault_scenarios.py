@@ -2,17 +2,15 @@
 
 from dataclasses import replace
 from functools import partial
-from unittest import mock
 
 import numpy as np
 
-from bitvgg.runtime import engine
 from bitvgg_target.config import BEAT_BYTES, MAP_DEPTHS
 from bitvgg_target.isa import OFFSET_BITS, Instruction, Opcode, Region, Store
 from bitvgg_target.registers import ALIGNMENT_BYTES, Register, Status
 
 from ..backends.protocol import Fault
-from ..stimulus.random_networks import LayerShape
+from ..stimulus.architectures import LayerShape
 from .checks import must_fail, require, require_equal
 from .interruptions import Interruption, in_next_run
 from .rig import SMALL_INPUT, Rig
@@ -20,7 +18,7 @@ from .rig import SMALL_INPUT, Rig
 # Traced, this makes four words a cycle, far more than DDR takes.
 _WRITE_BOUND = ((12, 12, 1), (LayerShape("conv", 8, bits=8), LayerShape("fc", 2)))
 # Far below the driver's own, so that waiting it out is quick, and still several times DDR's latency.
-_short_watchdog = partial(mock.patch.object, engine, "WATCHDOG_CYCLES", 320)
+_SHORT_WATCHDOG = 320
 
 
 def error_responses_stop_the_run(rig: Rig) -> None:
@@ -37,6 +35,7 @@ def error_responses_stop_the_run(rig: Rig) -> None:
 
 def a_stalled_bus_times_out_and_drains(rig: Rig) -> None:
     """The engine stays busy, and so keeps its buffers, until every burst has been answered."""
+    rig.engine.watchdog_cycles = _SHORT_WATCHDOG
     rig.prepare()
     for fault, flag, message in (
         (Fault.STALL_READS, Status.READS_PENDING, "time-out in conv1.*reads"),
@@ -44,7 +43,7 @@ def a_stalled_bus_times_out_and_drains(rig: Rig) -> None:
         (Fault.STALL_WRITE_DATA, Status.WRITES_PENDING, "time-out in fc2.*writes"),
     ):
         rig.bus.set_faults(fault)
-        with _short_watchdog(), must_fail(message):
+        with must_fail(message):
             rig.predict(rig.vectors.images[:1])
         require_equal(rig.status(), Status.BUSY | Status.TIMED_OUT | flag, "STATUS")
         rig.bus.set_faults(Fault.NONE)
@@ -56,10 +55,10 @@ def a_stalled_bus_times_out_and_drains(rig: Rig) -> None:
 def any_progress_holds_the_watchdog_off(rig: Rig) -> None:
     """Long stretches of only loading, only computing, and mostly storing."""
     wide = LayerShape("conv", 2 * rig.config.lanes, bits=8)
-    with _short_watchdog():
-        for input_shape, shapes in (_WRITE_BOUND, ((8, 8, 1), (wide, wide, LayerShape("fc", 1)))):
-            rig.prepare(input_shape, shapes, images=1)
-            rig.require_match()
+    rig.engine.watchdog_cycles = _SHORT_WATCHDOG
+    for input_shape, shapes in (_WRITE_BOUND, ((8, 8, 1), (wide, wide, LayerShape("fc", 1)))):
+        rig.prepare(input_shape, shapes, images=1)
+        rig.require_match()
 
 
 def a_bus_that_pauses_loses_nothing(rig: Rig) -> None:
@@ -120,8 +119,9 @@ def a_write_outside_its_region_is_stopped(rig: Rig) -> None:
 
 
 def an_unknown_opcode_times_out(rig: Rig) -> None:
+    rig.engine.watchdog_cycles = _SHORT_WATCHDOG
     rig.reload(rig.prepare(), lambda program: [*program[:-1], Instruction(max(Opcode) + 1), program[-1]])
-    with _short_watchdog(), must_fail("time-out in fc2.*hung"):
+    with must_fail("time-out in fc2.*hung"):
         rig.predict(rig.vectors.images)
 
 

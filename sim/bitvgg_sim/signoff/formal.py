@@ -14,7 +14,7 @@ from bitvgg_golden import BitvggError
 from bitvgg_target.config import CONFIGS, Config
 
 from ..backends.verilator_bus import HARNESS
-from .checks import Verdict
+from .checks import GateResult
 
 _PROOFS = Path(__file__).parent / "proofs"
 _SECONDS = 600
@@ -23,7 +23,7 @@ _ALL_INPUTS = "proved for all inputs"
 
 
 @dataclass(frozen=True)
-class Engine:
+class Prover:
     """ABC commands, what they print when every assertion holds, and the models to run them on."""
 
     commands: str
@@ -33,13 +33,13 @@ class Engine:
     has_registers: bool = True
 
 
-PDR = Engine(f"pdr -T {_SECONDS}", "Property proved")
-INDUCTION = Engine(
+PDR = Prover(f"pdr -T {_SECONDS}", "Property proved")
+INDUCTION = Prover(
     f"bmc3 -g -F 2 -T {_SECONDS}", "No output asserted in 2 frames", models=("asserts", "step")
 )
 # SAT cannot compare two different adder trees in any useful time, but a BDD of a sum is small.
-BDD = Engine("collapse -r; muxes; strash; orpos; sat", "^UNSATISFIABLE", _ALL_INPUTS, has_registers=False)
-SAT = Engine("orpos; &get; &kissat", "Result: Unsatisfiable", _ALL_INPUTS, has_registers=False)
+BDD = Prover("collapse -r; muxes; strash; orpos; sat", "^UNSATISFIABLE", _ALL_INPUTS, has_registers=False)
+SAT = Prover("orpos; &get; &kissat", "Result: Unsatisfiable", _ALL_INPUTS, has_registers=False)
 
 # Yosys commands that turn the elaborated proof into each model.
 _MODELS = {
@@ -56,7 +56,7 @@ class Proof:
     name: str
     modules: Sequence[str]
     sizes: Mapping[str, int] = field(default_factory=dict)
-    engine: Engine = PDR
+    engine: Prover = PDR
 
     def __str__(self) -> str:
         return self.name + "".join(f", {name}={size}" for name, size in self.sizes.items())
@@ -84,7 +84,7 @@ RTL_PROOFS = (
 LANE_STRIDES = {"tiny": 1, "compact": 1, "full": 4}
 
 
-def prove_all(design: Design, folder: Path) -> Verdict:
+def prove_all(design: Design, folder: Path) -> GateResult:
     verdicts = []
     with tqdm(
         total=len(RTL_PROOFS) + len(LANE_STRIDES), desc="formal", unit="proof", disable=None
@@ -98,14 +98,14 @@ def prove_all(design: Design, folder: Path) -> Verdict:
     return _together(verdicts)
 
 
-def _together(verdicts: Sequence[Verdict]) -> Verdict:
-    return Verdict(
+def _together(verdicts: Sequence[GateResult]) -> GateResult:
+    return GateResult(
         [figure for verdict in verdicts for figure in verdict.figures],
         [failure for verdict in verdicts for failure in verdict.failures],
     )
 
 
-def prove_rtl(proof: Proof, design: Design, folder: Path) -> Verdict:
+def prove_rtl(proof: Proof, design: Design, folder: Path) -> GateResult:
     by_module = {path.stem.removeprefix("bitvgg_"): path for path in design.sources}
     paths = [design.header, *(by_module[module] for module in proof.modules)]
     sources = {path.name: path.read_text(encoding="utf-8") for path in paths}
@@ -117,7 +117,7 @@ def prove_rtl(proof: Proof, design: Design, folder: Path) -> Verdict:
     return _prove(str(proof), proof.name, sources, proof.engine, folder)
 
 
-def prove_count(config: Config, folder: Path, dslx_folder: Path | None = None) -> Verdict:
+def prove_count(config: Config, folder: Path, dslx_folder: Path | None = None) -> GateResult:
     """On the array's DSLX, compiled with its two planes as outputs: the proof must cut there."""
     from bitvgg_hls.build import DSLX_FOLDER, compile_function
     from bitvgg_hls.definitions import dslx_module, verilog_header
@@ -137,7 +137,7 @@ def prove_count(config: Config, folder: Path, dslx_folder: Path | None = None) -
     return _together(verdicts)
 
 
-def _prove(title: str, name: str, sources: Mapping[str, str], engine: Engine, folder: Path) -> Verdict:
+def _prove(title: str, name: str, sources: Mapping[str, str], engine: Prover, folder: Path) -> GateResult:
     yosys = tools.require(tools.YOSYS)
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
@@ -182,4 +182,4 @@ def _prove(title: str, name: str, sources: Mapping[str, str], engine: Engine, fo
     if not covers or f"All {covers} outputs are found to be SAT" not in answer:
         failures.append(f"{title}: a cover is not reached; see {folder / 'covers.log'}")
     figure = f"{title}: {asserts} assertions {engine.claim}; {covers} covers reached"
-    return Verdict([] if failures else [figure], failures)
+    return GateResult([] if failures else [figure], failures)

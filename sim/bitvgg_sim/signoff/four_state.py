@@ -19,7 +19,7 @@ from ..backends.process_bus import ProcessBus
 from ..backends.verilator_bus import BUS_RULES
 from ..stimulus.architectures import every_operator
 from .cases import LIMIT_PERIOD, Case
-from .checks import CheckFailed, Verdict
+from .checks import CheckFailed, GateResult
 from .rig import Rig
 from .suite import Scenario
 
@@ -52,14 +52,14 @@ def _every_operator_matches(rig: Rig) -> None:
 _EVERY_OPERATOR = Scenario("a graph with every operator", _every_operator_matches)
 
 
-def check_rtl(design: Design, seeds: Sequence[int] = _SEEDS) -> Verdict:
+def check_rtl(design: Design, seeds: Sequence[int] = _SEEDS) -> GateResult:
     """Every register and RAM starts unknown."""
     cases = [Case.from_seed(seed, design.config) for seed in seeds if seed % LIMIT_PERIOD]
     short = [case for case in cases if case.executable.traced.cycles < _MOST_CYCLES]
     return _run("RTL", _compile("icarus", design, design.sources), [_EVERY_OPERATOR, *short])
 
 
-def check_netlist(design: Design) -> Verdict:
+def check_netlist(design: Design) -> GateResult:
     yosys = tools.require(tools.YOSYS)
 
     def make(folder: Path) -> None:
@@ -93,7 +93,7 @@ def _compile(name: str, design: Design, sources: Sequence[Path]) -> Path:
     )
 
 
-def _run(what: str, program: Path, checks: Sequence[Case | Scenario]) -> Verdict:
+def _run(what: str, program: Path, checks: Sequence[Case | Scenario]) -> GateResult:
     vvp = tools.require(tools.ICARUS).path.with_name("vvp")
     command: list[str | Path] = [vvp, "-n", "-m", cocotb_config.lib_name_path("vpi", "icarus"), program]
     failures = []
@@ -103,6 +103,6 @@ def _run(what: str, program: Path, checks: Sequence[Case | Scenario]) -> Verdict
         except (CheckFailed, HardwareError) as error:
             failures.append(f"{check.name}: {error}")
     passed = len(checks) - len(failures)
-    return Verdict(
+    return GateResult(
         [f"{passed} of {len(checks)} graphs match on the {what}, with no unknown output"], failures
     )

@@ -19,7 +19,7 @@ from bitvgg_golden import BitvggError
 from ..backends import verilator_bus
 from . import formal, python_mutants, verilog_mutants
 from .cases import Case
-from .checks import CheckFailed, Verdict
+from .checks import CheckFailed, GateResult
 from .mutants import Mutant, sample
 from .regression import starter
 from .rig import StartBus
@@ -99,7 +99,7 @@ def mutate(
     compiler_tests: Path | None,
     jobs: int,
     folder: Path,
-) -> Verdict:
+) -> GateResult:
     """`only` names the mutants to run, and `count` takes the first so many, when not all are wanted."""
     global _campaign
     groups = chosen_mutants(design, seed)
@@ -123,7 +123,7 @@ def mutate(
     ):
         # A suite that failed on the original, in a worker like the others, would seem to catch everything.
         if failure := pool.apply(_catch, [None]):
-            return Verdict([], [f"the suite fails with no mutant: {failure}"])
+            return GateResult([], [f"the suite fails with no mutant: {failure}"])
         progress = tqdm(pool.imap(_catch, mutants), "mutants", len(mutants), unit="mutant", disable=None)
         for mutant, catcher in zip(mutants, progress, strict=True):
             caught_by[mutant] = catcher
@@ -138,7 +138,7 @@ def build_schema(design: Design, mutants: Sequence[Mutant]) -> Path:
         return verilator_bus.build(schema, "mutants", ["-Wno-lint"], [verilog_mutants.SELECTOR])
 
 
-def judge(groups: dict[str, list[Mutant]], caught_by: dict[Mutant, str | None]) -> Verdict:
+def judge(groups: dict[str, list[Mutant]], caught_by: dict[Mutant, str | None]) -> GateResult:
     figures, failures = [], []
     for name, group in {**groups, "all": list(caught_by)}.items():
         if ran := [mutant for mutant in group if mutant in caught_by]:
@@ -154,7 +154,7 @@ def judge(groups: dict[str, list[Mutant]], caught_by: dict[Mutant, str | None]) 
             figures.append(f"equivalent: {mutant}\n    {reason}")
         elif not catcher:
             failures.append(f"survived: {mutant}")
-    return Verdict(figures, failures)
+    return GateResult(figures, failures)
 
 
 def _catch(mutant: Mutant | None) -> str | None:

@@ -1,4 +1,4 @@
-"""Directed checks of the compiler's plans: a right result is not enough, they must use the room they have."""
+"""Directed checks of the compiler's plans: a right result is not enough, they must use the RAM they have."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,8 +12,8 @@ from bitvgg_target.config import CONFIGS
 from bitvgg_target.cores import parameter_tiles
 from bitvgg_target.isa import Compute, Instruction, LoadWeights, decode
 
-from ..stimulus.random_graphs import GraphBuilder
-from ..stimulus.random_networks import LayerShape, random_images, random_model
+from ..stimulus.architectures import LayerShape, random_model
+from ..stimulus.random_graphs import GraphBuilder, random_images
 from .checks import require, require_equal
 from .rig import Rig
 
@@ -98,8 +98,8 @@ def plans_have_not_slowed(rig: Rig) -> None:
     require_equal(rig.config, CONFIGS["tiny"], "the engine of the records")
     slower = []
     for number, (make, map_depth, weight_depth, record) in enumerate(_RECORDS):
-        model, room = make(), replace(rig.config, map_depth=map_depth, weight_depth=weight_depth)
-        rig.prepare_model(model, random_images(model.input_shape, 1, np.random.default_rng(0)), room)
+        model, planned_for = make(), replace(rig.config, map_depth=map_depth, weight_depth=weight_depth)
+        rig.prepare_model(model, random_images(model.input_shape, 1, np.random.default_rng(0)), planned_for)
         rig.predict(rig.vectors.images)
         if rig.cycles > 1.01 * record:
             slower.append(f"record {number} is {record:,} cycles, and now takes {rig.cycles:,}")

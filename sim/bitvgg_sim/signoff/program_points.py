@@ -34,14 +34,14 @@ def program_points(case: Case) -> Points:
         for part in parts:
             yield from _part(task, part)
     for segment in case.plan.segments:
-        yield from _segment(segment, case.room == case.config)
+        yield from _segment(segment, case.planned_for == case.config)
     # Each kind is there at least once, with nothing set, so that every point is named.
     for instruction in [Walk(), Compute(), LoadMap(), Store(), *decode(case.executable.untraced.code)]:
         yield from _instruction(instruction)
 
 
 def _whole_case(case: Case) -> Points:
-    plan, program, real = case.plan, case.executable.untraced, case.room == case.config
+    plan, program, real = case.plan, case.executable.untraced, case.planned_for == case.config
     used, resident = footprint(program), [plan.weights.is_resident(task) for task in plan.tasks]
     for interruption in Interruption:
         yield f"{interruption.value} in mid-run", case.interruption == interruption
@@ -85,8 +85,8 @@ def _segment(segment: Segment, real: bool) -> Points:
     yield "patches in both directions", all(cut)
     yield "last patch is smaller", any(shape[axis] % segment.patch[axis] for axis in (0, 1))
     for copies, by_term in product((1, 2), (False, True)):
-        has_room = segment.by_term == by_term and any(room.copies == copies for room in segment.rooms)
-        yield f"{'terms' if by_term else 'patches'} through {copies} buffers", any(cut) and has_room
+        is_used = segment.by_term == by_term and any(buffer.copies == copies for buffer in segment.buffers)
+        yield f"{'terms' if by_term else 'patches'} through {copies} buffers", any(cut) and is_used
     yield "patches gather on chip", any(cut) and segment.result_on_chip
     yield "patches of a pool on its own", any(cut) and any(t.pooling and t.unpooled is None for t in tasks)
     yield "patches of a fused pool", any(cut) and any(task.unpooled is not None for task in tasks)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from bitvgg_target.registers import ADDRESS_BITS, ALIGNMENT_BYTES, PROFILE_ENTRIES, Control, Register, Status
 
 from ..backends.protocol import Operation
-from ..stimulus.random_networks import LayerShape
+from ..stimulus.architectures import LayerShape
 from .checks import require, require_equal
 from .interruptions import in_next_run
 from .rig import Rig

@@ -15,7 +15,7 @@ from bitvgg_target.config import Config
 from ..backends import verilator_bus
 from ..backends.process_bus import ProcessBus
 from .cases import Case, replay_command
-from .checks import Verdict
+from .checks import GateResult
 from .workers import worker_pool
 
 
@@ -35,7 +35,7 @@ def failure_of(simulator: Path, config: Config, seed: int) -> str | None:
     return None
 
 
-def regress(config: Config, seeds: Sequence[int], jobs: int) -> Verdict:
+def regress(config: Config, seeds: Sequence[int], jobs: int) -> GateResult:
     run = partial(failure_of, verilator_bus.build(Design(config)), config)
     with worker_pool(jobs) as pool:
         outcomes = tqdm(
@@ -46,14 +46,14 @@ def regress(config: Config, seeds: Sequence[int], jobs: int) -> Verdict:
             outcomes.write(failure.partition("\n")[0], sys.stderr)
             failures.append(failure)
     passed = len(seeds) - len(failures)
-    return Verdict([f"{passed:,} of {len(seeds):,} random graphs match on {config.name}"], failures)
+    return GateResult([f"{passed:,} of {len(seeds):,} random graphs match on {config.name}"], failures)
 
 
-def replay(config: Config, seed: int, folder: Path) -> Verdict:
-    """The files leave out the case's stalls, interruption and reduced room."""
+def replay(config: Config, seed: int, folder: Path) -> GateResult:
+    """The files leave out the case's stalls, interruption and reduced RAM."""
     case, model, vectors = Case.from_seed(seed, config), folder / f"{seed}.bvgg", folder / f"{seed}.bvec"
     save_model(case.model, model)
     save_vectors(case.vectors, vectors)
     alone = f"The graph alone: bitvgg validate {model} {vectors} --backend verilator --config {config.name}"
     failure = failure_of(verilator_bus.build(Design(config)), config, seed)
-    return Verdict([str(case), alone], [failure] if failure else [])
+    return GateResult([str(case), alone], [failure] if failure else [])

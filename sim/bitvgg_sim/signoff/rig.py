@@ -18,7 +18,8 @@ from bitvgg_target.registers import Register, Status
 
 from ..backends.protocol import Fault
 from ..backends.simulated_bus import SimulatedBus
-from ..stimulus.random_networks import LayerShape, random_images, random_model
+from ..stimulus.architectures import LayerShape, random_model
+from ..stimulus.random_graphs import random_images
 from .checks import must_fail, require
 from .interruptions import Interruption, in_next_run
 
@@ -48,9 +49,9 @@ class Rig(Accelerator):
         noise = random_images(input_shape, images, np.random.default_rng(0))
         return self.prepare_model(random_model(input_shape, shapes), noise)
 
-    def prepare_model(self, model: Model, images: Array, room: Config | None = None) -> Executable:
-        """`room` is the engine's configuration with less RAM."""
-        executable = compile_model(model, room or self.config)
+    def prepare_model(self, model: Model, images: Array, planned_for: Config | None = None) -> Executable:
+        """`planned_for` is the engine's configuration with less RAM."""
+        executable = compile_model(model, planned_for or self.config)
         self.prepare_compiled(model, executable, make_vectors(model, images))
         return executable
 

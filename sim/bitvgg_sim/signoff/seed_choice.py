@@ -8,7 +8,7 @@ from tqdm import tqdm
 from bitvgg_target.config import Config
 
 from .cases import LIMIT_PERIOD, Case
-from .checks import Verdict
+from .checks import GateResult
 from .graph_points import graph_points
 from .program_points import program_points
 
@@ -16,7 +16,7 @@ from .program_points import program_points
 _OVERHEAD_CYCLES = 1000
 
 
-def choose(config: Config, seeds: Sequence[int]) -> Verdict:
+def choose(config: Config, seeds: Sequence[int]) -> GateResult:
     """A point that rests on the compiler's choices gets two small cases, so tuning seldom loses it."""
     hits, costs, wanted = {}, {}, Counter[str]()
     for seed in tqdm(seeds, "seeds", unit="case", disable=None):
@@ -30,7 +30,7 @@ def choose(config: Config, seeds: Sequence[int]) -> Verdict:
             wanted |= Counter({name: 2 for name, hit in of_program if hit})
     chosen = sorted(cover(hits, costs, wanted), key=costs.__getitem__)
     missed = [name for name in wanted if not any(name in hits[seed] for seed in chosen)]
-    return Verdict([f"QUICK_SEEDS = {tuple(chosen)}"], [f"no case hits: {name}" for name in missed])
+    return GateResult([f"QUICK_SEEDS = {tuple(chosen)}"], [f"no case hits: {name}" for name in missed])
 
 
 def cover(hits: Mapping[int, Set[str]], costs: Mapping[int, float], wanted: Counter[str]) -> list[int]:

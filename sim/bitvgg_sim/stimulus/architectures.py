@@ -1,16 +1,44 @@
-"""Seeded graphs of a chosen form: chains of narrow layers, and large ones at each of the engine's limits."""
+"""Seeded graphs of a chosen form: lists of layers, narrow chains, and large ones at the engine's limits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
-from numpy.random import Generator
+from numpy.random import Generator, default_rng
 
-from bitvgg_golden import SCORE_BITS, Concat, Upsample
-from bitvgg_golden.maps import ACTIVATION_BITS
+from bitvgg_golden import SCORE_BITS, Concat, Model, Upsample
+from bitvgg_golden.maps import ACTIVATION_BITS, Shape
 from bitvgg_target import limits
 from bitvgg_target.config import TAPS, Config
 from bitvgg_target.cores import parameter_tiles
 
 from .random_graphs import GraphBuilder
+
+
+@dataclass(frozen=True)
+class LayerShape:
+    """A layer of a sequential binary network without its numbers. `kind` is conv, pool or fc."""
+
+    kind: str
+    channels: int = 0
+    bits: int = 2
+    kernel: int = 3
+    padding: int = 1
+
+
+def random_model(input_shape: Shape, shapes: Sequence[LayerShape], seed: int = 0) -> Model:
+    """A plain classifier of those layers, the last of which gives the scores."""
+    graph = GraphBuilder(input_shape, default_rng(seed), plain=True)
+    for source, shape in enumerate(shapes):
+        bits = SCORE_BITS if source == len(shapes) - 1 else shape.bits
+        if shape.kind == "pool":
+            graph.pool(source)
+        elif shape.kind == "conv":
+            graph.conv(source, shape.channels, bits, (shape.kernel,) * 2, padding=shape.padding)
+        else:
+            graph.dense(source, shape.channels, bits)
+    layers = [replace(layer, sources=None) for layer in graph.layers]
+    names = [f"class {number}" for number in range(shapes[-1].channels)]
+    return Model(input_shape, graph.table, graph.types[0].bits, layers, names)
 
 
 def _between(rng: Generator, low: int, high: int) -> int:
@@ -29,7 +57,7 @@ def every_operator(rng: Generator, config: Config) -> GraphBuilder:
 
 
 def deep_and_narrow(rng: Generator, config: Config) -> GraphBuilder:
-    """In little room these layers run as a chain, with only patches of the maps between them on chip."""
+    """In little RAM these layers run as a chain, with only patches of the maps between them on chip."""
     graph = GraphBuilder((_between(rng, 14, 24), _between(rng, 14, 24), _between(rng, 1, 3)), rng)
     newest = 0
     for _ in range(graph.between(2, 5)):

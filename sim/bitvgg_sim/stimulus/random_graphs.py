@@ -26,7 +26,7 @@ from bitvgg_golden.window import Window
 from bitvgg_target.config import TAPS
 from bitvgg_target.limits import FACTOR_BITS, MAX_KERNEL, MAX_STRIDE
 
-from .random_requantizers import for_codes, for_scores, is_exact
+from .random_requantizers import for_codes, for_scores, is_exact, plain_scores, spreading
 
 _UNSET = Requantizer(*np.zeros((3, 0), np.int64))
 # These keep a simulation short: each input table is a load of its own, and each step of the array a cycle.
@@ -34,21 +34,29 @@ _MOST_TABLES = 128
 _MOST_STEPS = 12_000
 
 
+def random_images(input_shape: Shape, count: int, rng: np.random.Generator) -> Array:
+    return rng.integers(0, 256, (count, *input_shape), dtype=np.uint8)
+
+
 class GraphBuilder:
     """Adds layers with random numbers. Each method takes and returns the numbers of maps.
 
     The requantizers are set for three `images`: noise, noise of only the least and greatest codes, and all
     the greatest. The last drives a channel whose weights have one sign to the end of its range.
+    A `plain` graph is as a trained one: it is set for noise alone, and has no awkward requantizers.
     """
 
-    def __init__(self, input_shape: Shape, rng: np.random.Generator, input_bits: int = 8) -> None:
-        self.rng, channels = rng, input_shape[2]
+    def __init__(
+        self, input_shape: Shape, rng: np.random.Generator, input_bits: int = 8, plain: bool = False
+    ) -> None:
+        self.rng, self.plain, channels = rng, plain, input_shape[2]
         count = self.pick((1, channels)) if channels <= _MOST_TABLES else 1
         tables = rng.integers(0, 2**input_bits, (count, 256), dtype=np.uint8)
         tables[:, 0], tables[:, 255] = 0, 2**input_bits - 1
         self.table = np.resize(tables, (channels, 256))
-        self.images = rng.integers(0, 256, (3, *input_shape), dtype=np.uint8)
-        self.images[1], self.images[2] = self.images[1] // 128 * 255, 255
+        self.images = random_images(input_shape, 3, rng)
+        if not plain:
+            self.images[1], self.images[2] = self.images[1] // 128 * 255, 255
         self.layers: list[Layer] = []
         self.types = [MapType(input_shape, input_bits)]
         self.codes = [self.table[np.arange(channels), self.images]]
@@ -113,10 +121,14 @@ class GraphBuilder:
         """Sums that are too wide for scores become 8-bit codes."""
         reach = draft.reach(*(self.types[source] for source in sources))
         if draft.bits == SCORE_BITS and is_exact(reach).all():
-            return self.append(replace(draft, requantizer=for_scores(reach, self.rng)), *sources)
+            terms = (plain_scores if self.plain else for_scores)(reach, self.rng)
+            return self.append(replace(draft, requantizer=terms), *sources)
         bits, sums = min(draft.bits, 8), draft.sums(*(self.codes[source] for source in sources))
-        terms = for_codes(sums.reshape(-1, sums.shape[-1]), reach, bits, self.rng)
-        layer = replace(draft, requantizer=terms, bits=bits)
+        sums = sums.reshape(-1, sums.shape[-1])
+        if self.plain:
+            terms = spreading(sums, bits, self.rng)
+            return self.append(replace(draft, requantizer=terms, bits=bits), *sources)
+        layer = replace(draft, requantizer=for_codes(sums, reach, bits, self.rng), bits=bits)
         if self.rng.random() < 0.25:
             top_code = self.between(2**bits // 2, 2**bits - 1)
             layer = replace(layer, top_code=top_code, bottom_code=self.between(0, top_code // 2))

@@ -1,6 +1,5 @@
 """Random requantizers that the engine takes: so that every code occurs, or at the arithmetic's edges."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -22,11 +21,11 @@ def is_exact(reach: Reach) -> Array:
     return np.maximum(-reach[0], reach[1]) < 2 ** (SUM_BITS - 1)
 
 
-def spreading(sums: Array, bits: int, rng: Generator, shifts: Sequence[int] = SHIFTS) -> Requantizer:
+def spreading(sums: Array, bits: int, rng: Generator) -> Requantizer:
     """Spreads `sums`, a column for each channel, over the codes. Scales take either sign, or are zero."""
     channels, slope = sums.shape[1], _slopes(sums, bits, rng)
-    usable = np.abs(slope)[:, None] * 2.0 ** np.array(shifts) < MULTIPLIERS[-1]
-    shift = np.array(shifts, np.int64)[rng.integers(0, usable.sum(axis=1))]
+    usable = np.abs(slope)[:, None] * 2.0 ** np.array(SHIFTS) < MULTIPLIERS[-1]
+    shift = np.array(SHIFTS, np.int64)[rng.integers(0, usable.sum(axis=1))]
     multiplier = np.rint(slope * 2.0**shift).astype(np.int64)
     level = np.rint(rng.uniform(0.3, 0.7, channels) * 2.0 ** (bits + shift)).astype(np.int64)
     return Requantizer(multiplier, level - _middles(sums) * multiplier, shift)
@@ -48,10 +47,14 @@ def for_codes(sums: Array, reach: Reach, bits: int, rng: Generator) -> Requantiz
     return terms
 
 
-def for_scores(reach: Reach, rng: Generator) -> Requantizer:
+def plain_scores(reach: Reach, rng: Generator) -> Requantizer:
     slope, intercept = rng.normal(size=(2, len(reach[0])))
-    terms = fit_scores(slope, intercept, reach)[0]
-    for channel in np.flatnonzero(rng.random(len(slope)) < _CORNER_SHARE):
+    return fit_scores(slope, intercept, reach)[0]
+
+
+def for_scores(reach: Reach, rng: Generator) -> Requantizer:
+    terms = plain_scores(reach, rng)
+    for channel in np.flatnonzero(rng.random(len(reach[0])) < _CORNER_SHARE):
         _set(terms, channel, _corner_score(rng))
     return terms
 

@@ -96,12 +96,12 @@ class _Emitter:
         for turn, (row, column, self._stands_for) in enumerate(chosen):
             rects = [Rect(down[row], across[column]) for down, across in zip(rows, columns, strict=True)]
             buffers = {
-                (room.position, room.source): ChipMap(
-                    rects[room.position],
-                    range(self.plan.maps.layouts[room.source].words),
-                    self.plan.addresses[index, place, turn % room.copies],
+                (buffer.position, buffer.source): ChipMap(
+                    rects[buffer.position],
+                    range(self.plan.maps.layouts[buffer.source].words),
+                    self.plan.addresses[index, place, turn % buffer.copies],
                 )
-                for place, room in enumerate(segment.rooms)
+                for place, buffer in enumerate(segment.buffers)
             }
             for position, task in enumerate(segment.tasks):
                 sources = {
@@ -118,7 +118,7 @@ class _Emitter:
                     self._part(task, part, rects[position + 1], partial(_own_source, sources), target)
 
     def term_by_term(self, index: int, segment: Segment) -> None:
-        (task,), (room,), turns = segment.tasks, segment.rooms, count()
+        (task,), (buffer,), turns = segment.tasks, segment.buffers, count()
         patches = [segment.spans(axis)[-1] for axis in (0, 1)]
         held: tuple[int, ChipMap] | None = None
 
@@ -135,7 +135,7 @@ class _Emitter:
             if not held or (held[0], held[1].rect, held[1].words) != (number, rect, extent.words):
                 held = (
                     number,
-                    ChipMap(rect, extent.words, self.plan.addresses[index, 0, next(turns) % room.copies]),
+                    ChipMap(rect, extent.words, self.plan.addresses[index, 0, next(turns) % buffer.copies]),
                 )
                 self._load(task, *held)
             return held[1]

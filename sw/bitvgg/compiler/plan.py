@@ -16,11 +16,11 @@ from .lay_out import Maps, bank_size, lay_out
 from .legalise import legalise
 from .residence import Weights, place_weights
 from .schedule import schedule
-from .segments import Segment
+from .segments import Cost, Segment, overlapped
 from .tasks import Task
 from .widen import widen_input
 
-# A whole map's number; or a segment's index, a room's index in it, and which copy.
+# A whole map's number; or a segment's index, a buffer's index in it, and which copy.
 BufferKey = int | tuple[int, int, int]
 
 
@@ -35,7 +35,8 @@ class Plan:
     addresses: Mapping[BufferKey, int]
 
 
-def plan_model(model: Model, config: Config) -> Plan:
+def plan_model(model: Model, config: Config, cost: Cost = overlapped) -> Plan:
+    """`cost` only ranks the ways to run a segment: any function gives a plan with the right results."""
     outputs = {output.source for output in model.results}
     tasks, maps = lay_out(model, widen_input(legalise(model, config), config), config)
     tasks = fuse(tasks, outputs, maps, config)
@@ -43,7 +44,7 @@ def plan_model(model: Model, config: Config) -> Plan:
     # The schedule counts addresses, but gaps can open between buffers. In the end no map is whole on chip.
     spare, addresses = 0, None
     while addresses is None:
-        segments = schedule(tasks, outputs, maps, weights, config, spare)
+        segments = schedule(tasks, outputs, maps, weights, config, spare, cost)
         addresses = allocate(chip_needs(segments, maps), config.map_depth)
         spare = 2 * spare or config.map_depth // 16
     return Plan(model, config, tasks, maps, weights, segments, addresses)
@@ -56,6 +57,6 @@ def chip_needs(segments: Sequence[Segment], maps: Maps) -> dict[BufferKey, Need]
             layout = maps.layouts[number]
             needs[number] = Need(bank_size(layout.height, layout.width, layout.words), first, last)
     for index, segment in enumerate(segments):
-        for place, room in enumerate(segment.rooms):
-            needs |= {(index, place, copy): Need(room.size, index, index) for copy in range(room.copies)}
+        for place, buffer in enumerate(segment.buffers):
+            needs |= {(index, place, copy): Need(buffer.size, index, index) for copy in range(buffer.copies)}
     return needs

@@ -9,7 +9,7 @@ from bitvgg_target.isa import MAX_EXTENT
 from .bus_timing import DDR_LATENCY
 from .lay_out import Maps, bank_size
 from .residence import Weights
-from .segments import Chain, Segment
+from .segments import Chain, Cost, Segment, overlapped
 from .tasks import Task, readers
 
 # Each further task widens the halo that neighbouring patches both compute.
@@ -28,8 +28,9 @@ def schedule(
     weights: Weights,
     config: Config,
     spare: int = 0,
+    cost: Cost = overlapped,
 ) -> list[Segment]:
-    """`spare` addresses stay unused while any map is whole on chip, as room for the allocator's gaps."""
+    """`spare` addresses stay unused while any map is whole on chip, for the allocator's gaps."""
     read_by = readers(tasks)
 
     def size(number: int) -> int:
@@ -41,7 +42,7 @@ def schedule(
 
     @cache
     def chain(first: int, stop: int) -> Chain:
-        return Chain(tasks[first:stop], maps, weights, config)
+        return Chain(tasks[first:stop], maps, weights, config, cost)
 
     def stops(first: int, on_chip: _OnChip) -> Iterator[int]:
         yield first + 1
@@ -65,8 +66,8 @@ def schedule(
                 result = tasks[stop - 1].result
                 for keep in (True, False) if result in read_by else (False,):
                     whole = on_chip | {result} if keep else on_chip
-                    room = config.map_depth - sum(map(size, whole)) - spare * bool(whole)
-                    if room < 0 or not (best := chain(first, stop).best(on_chip, keep, room)):
+                    free = config.map_depth - sum(map(size, whole)) - spare * bool(whole)
+                    if free < 0 or not (best := chain(first, stop).best(on_chip, keep, free)):
                         continue
                     live = frozenset(number for number in whole if read_by[number][-1] >= stop)
                     route = cycles + best[0] + (not keep) * DDR_LATENCY, (*segments, best[1])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,7 +25,7 @@ _LOAD_OVERHEAD = DDR_LATENCY + 12
 
 
 @dataclass(frozen=True)
-class Room:
+class PatchBuffer:
     """Bank addresses for `copies` patches of map `source`, as the task at `position` reads it."""
 
     position: int
@@ -38,14 +38,14 @@ class Room:
 class Segment:
     """`patch` is the (rows, columns) of the last task's result that are made at once.
 
-    Each task reads the one before it from a patch on chip. Other sources are whole on chip, or have a room
-    that they are loaded into. If it goes `by_term`, one room takes just what each term needs in turn.
+    Each task reads the one before it from a patch on chip. Other sources are whole on chip, or have a
+    buffer that they are loaded into. If it goes `by_term`, one buffer takes what each term needs in turn.
     """
 
     tasks: Sequence[Task]
     result_on_chip: bool
     patch: tuple[int, int]
-    rooms: Sequence[Room] = ()
+    buffers: Sequence[PatchBuffer] = ()
     by_term: bool = False
 
     def spans(self, axis: int) -> list[Spans]:
@@ -82,37 +82,43 @@ class _Cuts:
 
 @dataclass(frozen=True)
 class _Way:
-    """The cycles of a way to run a segment, and its rooms, for every size of patch."""
+    """The cycles of a way to run a segment, and its buffers, for every size of patch."""
 
     cycles: Array
-    rooms: Sequence[tuple[int, int, Array, int]]
+    buffers: Sequence[tuple[int, int, Array, int]]
     is_possible: Array
     by_term: bool
+
+
+# The cycles of a way to run a chain, for every size of patch. `overlapped` names the arguments.
+Cost = Callable[["Chain", Array, Array, Array, int, Array], Array]
 
 
 class Chain:
     """Consecutive tasks that could be one segment."""
 
-    def __init__(self, tasks: Sequence[Task], maps: Maps, weights: Weights, config: Config) -> None:
-        self.tasks, self.maps, self.weights, self.config = tasks, maps, weights, config
+    def __init__(
+        self, tasks: Sequence[Task], maps: Maps, weights: Weights, config: Config, cost: Cost
+    ) -> None:
+        self.tasks, self.maps, self.weights, self.config, self.cost = tasks, maps, weights, config, cost
         self._cuts = [_Cuts(tasks[-1].shape[axis], axis) for axis in (0, 1)]
         self._patches = self._cuts[0].counts * self._cuts[1].counts
 
-    def best(self, on_chip: Collection[int], result_on_chip: bool, room: int) -> tuple[float, Segment] | None:
-        """The quickest segment that needs no more than `room` addresses beside the whole maps `on_chip`."""
+    def best(self, on_chip: Collection[int], result_on_chip: bool, free: int) -> tuple[float, Segment] | None:
+        """The quickest segment that needs no more than `free` addresses beside the whole maps `on_chip`."""
         found = []
         for way in self._ways(on_chip, result_on_chip):
-            needed = sum(size * copies for _, _, size, copies in way.rooms)
-            cycles = np.where(way.is_possible & (needed <= room), way.cycles, np.inf)
+            needed = sum(size * copies for _, _, size, copies in way.buffers)
+            cycles = np.where(way.is_possible & (needed <= free), way.cycles, np.inf)
             row, column = at = np.unravel_index(cycles.argmin(), cycles.shape)
             if np.isfinite(cycles[at]):
                 patch = int(self._cuts[0].sizes[row, 0]), int(self._cuts[1].sizes[0, column])
-                rooms = [
-                    Room(position, source, int(size[at]), copies)
-                    for position, source, size, copies in way.rooms
+                buffers = [
+                    PatchBuffer(position, source, int(size[at]), copies)
+                    for position, source, size, copies in way.buffers
                 ]
                 found.append(
-                    (float(cycles[at]), Segment(self.tasks, result_on_chip, patch, rooms, way.by_term))
+                    (float(cycles[at]), Segment(self.tasks, result_on_chip, patch, buffers, way.by_term))
                 )
         return min(found, key=lambda choice: choice[0], default=None)
 
@@ -181,14 +187,14 @@ class Chain:
         )
 
     def _whole_pixels(self, on_chip: Collection[int], computing: Array, copies: int) -> _Way:
-        rooms, is_possible = [], np.ones(self._patches.shape, bool)
+        buffers, is_possible = [], np.ones(self._patches.shape, bool)
         loading = np.zeros(self._patches.shape)
         for position, task in enumerate(self.tasks):
             (most_rows, rows), (most_columns, columns) = self._measures[position]
             for source in (source for source in task.sources if source not in on_chip):
                 words = self.maps.layouts[source].words
                 is_made_here = position > 0 and source == self.tasks[position - 1].result
-                rooms.append(
+                buffers.append(
                     (
                         position,
                         source,
@@ -200,7 +206,7 @@ class Chain:
                 loading += 0 if is_made_here else self._loading(source, words, rows, columns)
         streaming = self._streaming(self.tasks, False)
         return _Way(
-            self._overlapped(computing, loading, streaming, copies, self._patches), rooms, is_possible, False
+            self.cost(self, computing, loading, streaming, copies, self._patches), buffers, is_possible, False
         )
 
     def _by_term(self, on_chip: Collection[int], computing: Array, copies: int) -> _Way:
@@ -222,25 +228,24 @@ class Chain:
             loading += count * self._loading(source, words, rows, columns)
         if any(len(part.terms) > 1 for part in self.weights.parts[task]):
             is_possible &= self._cuts[0].sizes * self._cuts[1].sizes <= SUM_SLOTS
-        cycles = self._overlapped(
-            computing, loading, self._streaming(self.tasks, True), copies, self._patches * len(terms)
+        cycles = self.cost(
+            self, computing, loading, self._streaming(self.tasks, True), copies, self._patches * len(terms)
         )
         return _Way(cycles, [(0, terms[0].operand.source, size, copies)], is_possible, True)
 
-    def _overlapped(
-        self, computing: Array, loading: Array, streaming: Array, copies: int, loads: Array
-    ) -> Array:
-        """A computation can follow a load of one plane row by row. Else only a second copy hides a load."""
-        first = self.tasks[0]
-        source = self.maps.layouts[first.sources[0]]
-        follows = (
-            len(first.sources) == 1
-            and (first.sources[0] == INPUT or source.groups == 1)
-            and source.height > 3
-        )
-        if follows and (copies == 2 or len(self.tasks) == 1):
-            before = after = np.minimum(loading, computing) / loads / 16
-            before = before + (loads if copies == 1 else 1) * _LOAD_OVERHEAD
-        else:
-            before, after = loading if copies == 1 else loading / loads, computing / loads
-        return np.maximum(before + computing, loading + streaming + after) + streaming / 16
+
+def overlapped(
+    chain: Chain, computing: Array, loading: Array, streaming: Array, copies: int, loads: Array
+) -> Array:
+    """A computation can follow a load of one plane row by row. Else only a second copy hides a load."""
+    first = chain.tasks[0]
+    source = chain.maps.layouts[first.sources[0]]
+    follows = (
+        len(first.sources) == 1 and (first.sources[0] == INPUT or source.groups == 1) and source.height > 3
+    )
+    if follows and (copies == 2 or len(chain.tasks) == 1):
+        before = after = np.minimum(loading, computing) / loads / 16
+        before = before + (loads if copies == 1 else 1) * _LOAD_OVERHEAD
+    else:
+        before, after = loading if copies == 1 else loading / loads, computing / loads
+    return np.maximum(before + computing, loading + streaming + after) + streaming / 16

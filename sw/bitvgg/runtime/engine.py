@@ -36,13 +36,15 @@ class Identity:
 class Engine:
     """`may_be_busy` holds from a start command until the engine is next seen idle."""
 
+    # Written to the engine with the first run, and after any that failed.
+    watchdog_cycles = WATCHDOG_CYCLES
+
     def __init__(self, bus: Bus) -> None:
         self.bus = bus
         self.may_be_busy = False
         self.identity = self._identify()
         # The settings of the last run, if that ended well and nothing has disturbed the engine since.
         self._held: Mapping[int, int] = {}
-        self._watchdog = 0
 
     def is_as_left(self) -> bool:
         """Whether it is idle after a good run, and has not been reset, reloaded or given another model."""
@@ -75,9 +77,8 @@ class Engine:
         """
         bus, held = self.bus, self._held
         self._held = {}
-        if not held or self._watchdog != WATCHDOG_CYCLES:
-            bus.write(_WATCHDOG, WATCHDOG_CYCLES)
-            self._watchdog = WATCHDOG_CYCLES
+        if not held:
+            bus.write(_WATCHDOG, self.watchdog_cycles)
         if settings is not held:
             for offset, value in settings.items():
                 if held.get(offset) != value:
@@ -113,7 +114,7 @@ class Engine:
             return True
         self.bus.write(Register.CONTROL.offset, int(Control.ABORT))
         for _ in range(RESET_POLLS):
-            self.bus.wait(WATCHDOG_CYCLES // RESET_POLLS)
+            self.bus.wait(self.watchdog_cycles // RESET_POLLS)
             if not self._status() & Status.BUSY:
                 return True
         return False
@@ -124,7 +125,7 @@ class Engine:
 
     def _poll(self, status: int, expected_cycles: int) -> int:
         """The status at the end of a run that is late."""
-        waited, limit = expected_cycles, SLOWDOWN_LIMIT * expected_cycles + 2 * WATCHDOG_CYCLES
+        waited, limit = expected_cycles, SLOWDOWN_LIMIT * expected_cycles + 2 * self.watchdog_cycles
         while status & _BUSY and not status & _FAULTS and waited <= limit:
             pause = max((waited - expected_cycles) // 4, SHORTEST_WAIT)
             self.bus.wait(pause)
@@ -138,7 +139,7 @@ class Engine:
         recovery = (
             "the engine was reset" if self.reset() else "the reset waits for the bus to finish its bursts"
         )
-        return HardwareError(f"{_cause(status, name)}; {recovery}")
+        return HardwareError(f"{_cause(status, name, self.watchdog_cycles)}; {recovery}")
 
     def _identify(self) -> Identity:
         identity = self._read(Register.IDENTITY)
@@ -180,7 +181,7 @@ def _stalled_bus(status: Status) -> str:
     return f"the bus has stalled on the {kinds or 'bursts'}"
 
 
-def _cause(status: Status, layer: str) -> str:
+def _cause(status: Status, layer: str, watchdog_cycles: int) -> str:
     if status & (Status.READ_ERROR | Status.WRITE_ERROR):
         return f"bus error in {layer}: DDR refused a {'read' if status & Status.READ_ERROR else 'write'}"
     if status & Status.OUT_OF_BOUNDS:
@@ -188,7 +189,7 @@ def _cause(status: Status, layer: str) -> str:
     if status & Status.TIMED_OUT:
         stalled = status & (Status.READS_PENDING | Status.WRITES_PENDING)
         reason = _stalled_bus(status) if stalled else "the design has hung"
-        return f"time-out in {layer}: no progress for {WATCHDOG_CYCLES:,} cycles, {reason}"
+        return f"time-out in {layer}: no progress for {watchdog_cycles:,} cycles, {reason}"
     if status & Status.BUSY:
         return f"time-out in {layer}: the run has taken {SLOWDOWN_LIMIT} times its predicted cycles"
     return f"the run stopped in {layer}: something else reset the engine"

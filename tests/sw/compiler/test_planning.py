@@ -16,7 +16,7 @@ from bitvgg.compiler.legalise import legalise
 from bitvgg.compiler.plan import chip_needs, plan_model
 from bitvgg.compiler.residence import place_weights
 from bitvgg.compiler.schedule import schedule
-from bitvgg.compiler.segments import Chain
+from bitvgg.compiler.segments import Chain, overlapped
 from bitvgg.compiler.tile import tile
 from bitvgg.compiler.widen import widen_input
 from bitvgg_golden import Conv, Pool
@@ -177,14 +177,14 @@ def test_a_pools_spare_channels_hold_a_code_within_its_sources_clamp():
 
 def test_a_patch_may_be_as_long_as_an_instruction_can_count():
     tasks, maps = laid_out(model_of((1, MAX_EXTENT, 8), blank_conv(8, 8, (1, 1))))
-    ways = list(Chain(tasks, maps, place_weights(tasks, maps, FULL), FULL)._ways((), False))
+    ways = list(Chain(tasks, maps, place_weights(tasks, maps, FULL), FULL, overlapped)._ways((), False))
     assert {way.by_term for way in ways} == {False, True} and all(way.is_possible.all() for way in ways)
 
 
 def test_a_plan_with_gaps_is_tried_again_with_twice_the_spare_room(monkeypatch):
     spares = []
     monkeypatch.setattr(
-        "bitvgg.compiler.plan.schedule", lambda *given: spares.append(given[-1]) or schedule(*given)
+        "bitvgg.compiler.plan.schedule", lambda *given: spares.append(given[-2]) or schedule(*given)
     )
     monkeypatch.setattr(
         "bitvgg.compiler.plan.allocate", lambda *given: allocate(*given) if len(spares) > 3 else None

@@ -8,7 +8,7 @@ from bitvgg.backends.accelerator import Accelerator
 from bitvgg.runtime import driver
 from bitvgg.runtime.pynq_bus import PynqBus
 from bitvgg_golden import trace
-from bitvgg_sim.stimulus.random_networks import LayerShape, random_model
+from bitvgg_sim.stimulus.architectures import LayerShape, random_model
 from support.pynq_board import images_for, is_right, small_model, spilling_model
 
 

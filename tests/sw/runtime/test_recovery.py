@@ -15,7 +15,7 @@ from support.pynq_board import is_right, small_model
 
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
-    monkeypatch.setattr(engine, "WATCHDOG_CYCLES", 2_000)
+    monkeypatch.setattr(engine.Engine, "watchdog_cycles", 2_000)
 
 
 @pytest.fixture

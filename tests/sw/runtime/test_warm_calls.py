@@ -18,7 +18,7 @@ from bitvgg.runtime import driver
 from bitvgg.runtime.errors import HardwareError
 from bitvgg.runtime.pynq_bus import ContiguousBuffer
 from bitvgg_golden import Output, predict
-from bitvgg_sim.stimulus.random_networks import LayerShape, random_model
+from bitvgg_sim.stimulus.architectures import LayerShape, random_model
 from bitvgg_target.registers import Register, Status
 from support.pynq_board import images_for, is_right, small_model
 

@@ -21,7 +21,7 @@ from .. import verilator_bus
 from ..simulated_bus import SimulatedBus
 from .build import Toolchain, build_program, host_compiler, server_files
 from .calls import Command
-from .program import Program
+from .program import HostProgram
 
 MOST_SLOTS = 16
 
@@ -34,7 +34,7 @@ class CAccelerator(Accelerator):
     def __init__(self, bus: SimulatedBus, command: Sequence[str | Path], interrupts: bool = False) -> None:
         super().__init__(bus)
         self._command, self._interrupts = command, interrupts
-        self.program: Program | None = None
+        self.program: HostProgram | None = None
         # Whether the server holds the traced program, or None if it holds neither.
         self._is_traced: bool | None = None
         self._slots = 0
@@ -84,7 +84,7 @@ class CAccelerator(Accelerator):
     def _ask(self, command: Command, arguments: tuple[int, int, int], data: bytes) -> list[bytes]:
         try:
             if self.program is None:
-                self.program = Program(self._command, self.bus, self._interrupts)
+                self.program = HostProgram(self._command, self.bus, self._interrupts)
                 self.program.serve_until_idle()
             self.program.send(struct.pack("<4I", command, *arguments) + data)
             hardware_failed = self.program.serve_until_idle()

@@ -12,7 +12,7 @@ from bitvgg_flow.builds import cached_build
 from bitvgg_golden import BitvggError
 
 from ..protocol import DDR_BYTES
-from .calls import Call, Command
+from .calls import Command, HostCall
 
 _HERE = Path(__file__).parent
 
@@ -48,7 +48,7 @@ def build_program(files: Mapping[str, str], toolchain: Toolchain) -> list[str | 
     files = {**files, **{path.name: path.read_text(encoding="utf-8") for path in board}}
     numbers = {
         "DDR_BYTES": DDR_BYTES,
-        **{f"CALL_{call.name}": call.value for call in Call},
+        **{f"CALL_{call.name}": call.value for call in HostCall},
         **{f"COMMAND_{command.name}": command.value for command in Command},
     }
     command = [toolchain.compiler.path.name, "-std=c99", *toolchain.flags, "-o", "program"]

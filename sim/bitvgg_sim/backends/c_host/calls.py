@@ -3,7 +3,7 @@
 from enum import IntEnum
 
 
-class Call(IntEnum):
+class HostCall(IntEnum):
     """From the program. Offsets count from the start of its memory."""
 
     READ = 0  # offset; replies with the value

@@ -19,14 +19,14 @@ from bitvgg_target.registers import ALIGNMENT_BYTES, WINDOW_BYTES, Control, Regi
 from ..cache_model import CachedBuffer
 from ..protocol import REPLY, REQUEST
 from ..simulated_bus import SimulatedBus
-from .calls import Call
+from .calls import HostCall
 
 # A multiple of every system's page.
 _FILE_STEP = 2**16
 _INTERRUPT_LATENCY = 256
 
 
-class Program:
+class HostProgram:
     """With `interrupts` it sleeps on the `irq` pin. What it prints goes to `log`."""
 
     def __init__(
@@ -79,40 +79,40 @@ class Program:
         self.received = []
         while len(message := self._calls.read(REQUEST.size)) == REQUEST.size:
             call, first, second = REQUEST.unpack(message)
-            if call == Call.IDLE:
+            if call == HostCall.IDLE:
                 return bool(first)
-            self.send(REPLY.pack(self._answer(Call(call), first, second)))
-            if call == Call.SEND:
+            self.send(REPLY.pack(self._answer(HostCall(call), first, second)))
+            if call == HostCall.SEND:
                 self.received.append(self._calls.read(first))
         return None
 
-    def _answer(self, call: Call, first: int, second: int) -> int:
+    def _answer(self, call: HostCall, first: int, second: int) -> int:
         match call:
-            case Call.READ:
+            case HostCall.READ:
                 return self.simulator.read(first)
-            case Call.WRITE:
+            case HostCall.WRITE:
                 if first == Register.CONTROL.offset and second & Control.START:
                     self._check_flushed()
                 self._written[first] = second
                 self.simulator.write(first, second)
-            case Call.WAIT:
+            case HostCall.WAIT:
                 self.simulator.wait(first)
-            case Call.WAIT_FOR_INTERRUPT:
+            case HostCall.WAIT_FOR_INTERRUPT:
                 for _ in range(0, first, _INTERRUPT_LATENCY):
                     if self.simulator.irq():
                         break
                     self.simulator.wait(_INTERRUPT_LATENCY)
-            case Call.FLUSH:
+            case HostCall.FLUSH:
                 self.memory.flush(self._span(first, second))
-            case Call.INVALIDATE:
+            case HostCall.INVALIDATE:
                 self.memory.invalidate(self._span(first, second))
-            case Call.ALLOCATE:
+            case HostCall.ALLOCATE:
                 return self._allocate(first)
-            case Call.ADDRESS:
+            case HostCall.ADDRESS:
                 return self.memory.ddr.address >> first & 2**32 - 1
-            case Call.HAS_INTERRUPT:
+            case HostCall.HAS_INTERRUPT:
                 return self.interrupts
-            case Call.WRITABLE:
+            case HostCall.WRITABLE:
                 self.simulator.set_writable(self.memory.ddr.address, 0)
                 self.simulator.set_writable(self.memory.ddr.address + first, second)
                 self._allocation.callback(self.simulator.set_writable, self.memory.ddr.address + first, 0)

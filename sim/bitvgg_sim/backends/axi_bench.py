@@ -16,8 +16,8 @@ from bitvgg_golden.maps import Array
 from bitvgg_target.config import BEAT_BYTES
 from bitvgg_target.registers import WINDOW_BYTES
 
-from ..backends.protocol import BEATS_BETWEEN_RESTS, DDR_BASE, DDR_LATENCY, Fault, Operation
-from .common import PERIOD_NS, RESET_CYCLES, start_clock
+from .cocotb_clock import PERIOD_NS, RESET_CYCLES, start_clock
+from .protocol import BEATS_BETWEEN_RESTS, DDR_BASE, DDR_LATENCY, Fault, Operation
 
 _REGISTER_TIMEOUT_CYCLES = 10_000
 # The slave model's own queues take this long to pass a request on and an answer back.

@@ -6,8 +6,8 @@ from typing import Any
 import cocotb
 import numpy as np
 
-from ..backends.protocol import REPLY, REQUEST, Operation
 from .axi_bench import AxiBench
+from .protocol import REPLY, REQUEST, Operation
 
 
 @cocotb.test()
