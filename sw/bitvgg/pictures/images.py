@@ -5,20 +5,21 @@ from __future__ import annotations
 import io
 import os
 import struct
+import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps
 
 from bitvgg_golden import BitvggError
 from bitvgg_golden.files import atomic_write
 from bitvgg_golden.maps import Array
 
+from . import damage
+
 MAX_PIXELS = 128_000_000
-# Named one by one, because some of Pillow's other readers start programs.
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 IMAGE_SUFFIXES = frozenset(
     (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".pbm")
 )
@@ -26,13 +27,15 @@ IMAGE_SUFFIXES = frozenset(
 _LITTER = frozenset(
     ("__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "@eadir", "#recycle", "@recycle", "lost+found")
 )
+# Pillow blames the EXIF data of a TIFF file that is cut short, and the error gives the true cause.
+warnings.filterwarnings("ignore", "Corrupt EXIF data|Truncated File Read", module="PIL.TiffImagePlugin")
 _ORIENTATION_TAG, _QUARTER_TURNS = 0x0112, (5, 6, 7, 8)
 
 
 def read_image(path: str | Path) -> Array:
     """Upright RGB uint8 pixels (height, width, 3). Transparent parts lie on white."""
     with _opened_file(Path(path)) as image:
-        return _upright_rgb(image)
+        return _upright_rgb(image, str(path))
 
 
 def upright_size(path: Path) -> tuple[int, int]:
@@ -48,7 +51,7 @@ def upright_size(path: Path) -> tuple[int, int]:
 def decode_image(data: bytes | bytearray, name: str) -> Array:
     """As `read_image`, for a file's contents. `name` stands for the file in errors."""
     with _opened(io.BytesIO(data), name, MAX_PIXELS) as image:
-        return _upright_rgb(image)
+        return _upright_rgb(image, name)
 
 
 def check_header(data: bytes | bytearray, name: str, max_pixels: int) -> None:
@@ -100,22 +103,25 @@ def _opened_file(path: Path) -> AbstractContextManager[Image.Image]:
 @contextmanager
 def _opened(source: Path | io.BytesIO, name: str, max_pixels: int) -> Iterator[Image.Image]:
     try:
-        with Image.open(source, formats=_FORMATS) as image:
+        with Image.open(source, formats=tuple(damage.SIGNATURES)) as image:
             if image.width * image.height > max_pixels:
                 raise Image.DecompressionBombError
             yield image
     except Image.DecompressionBombError as error:
         raise BitvggError(f"cannot read {name}: it has more than {max_pixels:,} pixels") from error
-    except UnidentifiedImageError as error:
-        raise BitvggError(f"cannot read {name}: not a {', '.join(_FORMATS[:-1])} or PPM image") from error
     except (OSError, ValueError, SyntaxError, TypeError, EOFError, struct.error) as error:
-        raise BitvggError(f"cannot read {name}: {error}") from error
+        if isinstance(source, Path) and isinstance(error, OSError) and error.filename:
+            raise BitvggError(f"cannot read {name}: {error.strerror}") from error
+        with source.open("rb") if isinstance(source, Path) else source as file:
+            raise BitvggError(f"cannot read {name}: {damage.cause(file, error)}") from error
 
 
-def _upright_rgb(image: Image.Image) -> Array:
+def _upright_rgb(image: Image.Image, name: str) -> Array:
     image = ImageOps.exif_transpose(image)
     if image.mode == "F":
-        raise ValueError("floating-point pixels have no fixed range; save it with 8 or 16 bits")
+        raise BitvggError(
+            f"cannot read {name}: floating-point pixels have no fixed range; save it with 8 or 16 bits"
+        )
     if image.mode.startswith("I"):
         # Pillow's own conversion clips 16-bit grey at 255.
         deep = np.asarray(image)

@@ -1,3 +1,4 @@
+import io
 import os
 import struct
 import subprocess
@@ -11,7 +12,7 @@ import pytest
 from PIL import Image
 
 from bitvgg import BitvggError
-from bitvgg.pictures.images import image_files, read_image
+from bitvgg.pictures.images import decode_image, image_files, read_image
 from support.scenes import BLUE, BLUE_LABEL, LEFT, RED, run_json, run_refused, save, scene
 
 PICTURE = scene((RED, LEFT))
@@ -73,6 +74,37 @@ def test_bad_files_name_their_cause(tmp_path):
         (tmp_path / "bad.png").write_bytes(contents)
         with pytest.raises(BitvggError, match=cause):
             read_image(tmp_path / "bad.png")
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        *((kind, {}) for kind in ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")),
+        ("JPEG", {"progressive": True}),
+        ("TIFF", {"compression": "tiff_lzw"}),
+        ("WEBP", {"lossless": True}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_file_that_is_cut_anywhere_is_called_truncated(tmp_path, kind, options):
+    Image.fromarray(PICTURE).save(file := io.BytesIO(), kind, **options)
+    whole = file.getvalue()
+    for size in [*range(12, 200), *range(200, len(whole) - 30, 53)]:
+        with pytest.raises(BitvggError, match=f"the {kind} file is truncated: it ends after {size:,} bytes"):
+            decode_image(whole[:size], "a")
+    (tmp_path / "a.png").write_bytes(whole[: len(whole) // 2])
+    with pytest.raises(BitvggError, match=f"the {kind} file is truncated"):
+        read_image(tmp_path / "a.png")
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"), [("JPEG", {}), ("WEBP", {}), ("TIFF", {"compression": "tiff_lzw"})]
+)
+def test_a_whole_file_that_is_damaged_is_not_called_truncated(kind, options):
+    Image.fromarray(PICTURE).save(file := io.BytesIO(), kind, **options)
+    whole = file.getvalue()
+    with pytest.raises(BitvggError, match=f"the {kind} file is damaged"):
+        decode_image(whole[:20] + b"\xff" * 200 + whole[220:], "a")
 
 
 def test_classify(tmp_path, capsys, model_file):
