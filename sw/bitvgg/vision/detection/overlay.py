@@ -35,20 +35,21 @@ class Painter:
         self.missing_letters = "".join(sorted(c for c in letters if bytes(face.getmask(c)) == absent))
 
     def annotate(self, picture: Array, objects: Iterable[Detection]) -> Array:
-        """A copy of `picture` with each box, and its label at the box's lower left."""
+        """A copy of `picture` with each box, and its label and confidence at the box's lower left."""
         image = Image.fromarray(picture)
         draw, size = ImageDraw.Draw(image), max(max(image.size) // 36, 12)
         face = _face(self._font, size)
-        for label, box, _ in objects:
+        for label, box, confidence in objects:
+            text = f"{label} {confidence:.0%}"
             colour = _COLOURS[self._labels.index(label) % len(_COLOURS)]
             draw.rectangle((box.left, box.top, box.right - 1, box.bottom - 1), None, colour, size // 6)
-            _, _, width, height = draw.textbbox((size // 4, 0), label, face)
+            _, _, width, height = draw.textbbox((size // 4, 0), text, face)
             width, height = width + size // 4, height + size // 4
             # Below the box where there is room, and moved inside the picture where there is not.
             left = max(min(box.left, image.width - width), 0)
             top = max(min(box.bottom, image.height - height), 0)
             draw.rectangle((left, top, left + width, top + height), colour)
-            draw.text((left + size // 4, top), label, "black", face)
+            draw.text((left + size // 4, top), text, "black", face)
         return np.asarray(image)
 
     def contact_sheet(self, images: Array, labels: Array) -> Array:

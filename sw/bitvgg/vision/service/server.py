@@ -25,7 +25,7 @@ from ...runtime.errors import HardwareError
 from ..detection.detector import Detector, Stopwatch, describe
 from ..detection.overlay import Painter
 from .access import require_own_page, require_token
-from .uploads import Limits, Refusal, Uploads
+from .uploads import Limits, Refusal, Uploads, defer_consent
 
 PAGE_FOLDER = Path(__file__).parent / "page"
 PAGE_FILES = {"/": "index.html", **{f"/{path.name}": path.name for path in PAGE_FOLDER.glob("*.*")}}
@@ -58,7 +58,8 @@ class Service:
     async def listening(self, host: str, port: int) -> AsyncIterator[int]:
         """Serve for the length of the block, and yield the port."""
         app = web.Application(middlewares=[self._guard])
-        app.add_routes([web.post("/detect", self._post_image), web.get("/live", self._get_live)])
+        app.add_routes([web.get("/live", self._get_live), web.get("/limits", self._get_limits)])
+        app.add_routes([web.post("/detect", self._post_image, expect_handler=defer_consent)])
         app.add_routes(web.get(path, _get_page) for path in PAGE_FILES)
         runner = web.AppRunner(app, auto_decompress=False, shutdown_timeout=1, access_log=None)
         await runner.setup()
@@ -105,6 +106,10 @@ class Service:
             require_own_page(request)
         elif request.path not in PAGE_FILES:
             require_token(request, self._token)
+
+    async def _get_limits(self, request: web.Request) -> web.Response:
+        stated = ("upload_bytes", "pixels", "upload_seconds", "result_seconds")
+        return web.json_response({name: getattr(self._limits, name) for name in stated})
 
     async def _post_image(self, request: web.Request) -> web.Response:
         annotate = "annotate" in request.query

@@ -25,12 +25,18 @@ class Limits:
     header_seconds: float = 15
     silent_seconds: float = 5
     upload_seconds: float = 60
+    # How long the page waits for a picture's result, its upload included, before it turns to the next.
+    result_seconds: float = 90
 
 
 class Refusal(Exception):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+
+async def defer_consent(request: web.Request) -> None:
+    """aiohttp would tell a client that asks first to send its body. `received` does, if all is well."""
 
 
 class Uploads:
@@ -42,6 +48,8 @@ class Uploads:
     async def received(self, request: web.Request) -> AsyncIterator[bytearray]:
         """The body, or a form's first file. It counts against the limits until the block ends."""
         self._check(request.content_length or 0)
+        if request.transport and request.headers.get("Expect", "").lower() == "100-continue":
+            request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         self._held_uploads += 1
         body = bytearray()
         try:

@@ -75,6 +75,13 @@ def test_an_image_is_annotated_with_the_label_at_the_lower_left(tmp_path, capsys
     assert (rows.min(), columns.min()) == (box.bottom, box.left)
 
 
+def test_a_box_is_drawn_with_its_confidence(monkeypatch):
+    written = []
+    monkeypatch.setattr("PIL.ImageDraw.ImageDraw.text", lambda _, place, text, *more: written.append(text))
+    Painter(["red"]).annotate(scene(), [Detection("red", LEFT, 0.874)])
+    assert written == ["red 87%"]
+
+
 def test_a_label_stays_inside_the_picture():
     drawn = Painter(["red"]).annotate(scene(), [Detection("red", Box(150, 100, 160, 120), 1)])
     assert (drawn[100:, :150].max(2) < 60).any()

@@ -56,6 +56,25 @@ def served(check, token=None, backend=None, **limits):
     asyncio.run(run())
 
 
+def test_a_client_that_asks_first_is_refused_before_it_sends():
+    async def first_line(client, length, token=TOKEN):
+        reader, writer = await asyncio.open_connection("127.0.0.1", client.port)
+        head = f"Host: localhost\r\nAuthorization: Bearer {token}\r\nContent-Length: {length}"
+        writer.write(f"POST /detect HTTP/1.1\r\n{head}\r\nExpect: 100-continue\r\n\r\n".encode())
+        line = await reader.readline()
+        writer.close()
+        return int(line.split()[1])
+
+    async def check(client):
+        assert [await first_line(client, length) for length in (2**20, 2**20 + 1)] == [100, 413]
+        assert await first_line(client, 9, "wrong") == 401
+        headers = {"Authorization": f"Bearer {TOKEN}"}
+        assert (await client.ask(expect100=True, headers=headers))[1]["objects"][0]["label"] == "red"
+        assert (await client.ask(None, "/limits", "GET", headers=headers))[1]["upload_bytes"] == 2**20
+
+    served(check, TOKEN, upload_bytes=2**20)
+
+
 def test_a_body_and_a_form_give_the_same_objects():
     async def check(client):
         form = aiohttp.FormData({"note": "first"})

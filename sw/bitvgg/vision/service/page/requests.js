@@ -5,25 +5,23 @@ const field = document.getElementById("token");
 
 export const NO_ANSWER = "the server does not answer";
 
-// The answer's JSON with its `status`, which is 0 if there was no answer.
-export async function ask(path, options = {}) {
+// The answer's JSON with its `status`, which is 0 if there was no answer: then it may have `timedOut`.
+export async function ask(path, milliseconds, options = {}) {
+  const signal = AbortSignal.timeout(milliseconds);
   const token = sessionStorage.getItem("token");
   try {
-    const response = await fetch(path, { ...options, headers: token ? { Authorization: `Bearer ${token}` } : {} });
+    const headers = token ? { Authorization: `Bearer ${token}` } : {};
+    const response = await fetch(path, { ...options, signal, headers });
     if (token === sessionStorage.getItem("token")) showVerdict(token, response.status !== 401);
-    else if (response.status === 401) return ask(path, options);
+    else if (response.status === 401) return ask(path, milliseconds, options);
     const answer = await response.json().catch((error) => {
       if (response.ok) throw error;
       return { error: `the server answered ${response.status} ${response.statusText}` };
     });
     return { ...answer, status: response.status };
   } catch {
-    return { status: 0, error: NO_ANSWER };
+    return { status: 0, error: NO_ANSWER, timedOut: signal.aborted };
   }
-}
-
-export function tokenAccepted() {
-  return new Promise((resolve) => form.addEventListener("accepted", resolve, { once: true }));
 }
 
 // Waits, but no longer than until a token is entered.
@@ -40,7 +38,6 @@ function showVerdict(token, accepted) {
   form.hidden = accepted;
   if (accepted) {
     field.value = "";
-    form.dispatchEvent(new Event("accepted"));
   } else {
     tell(token ? "That token is wrong." : "Enter the server's token.", Boolean(token));
     if (wasHidden) field.focus();
@@ -57,5 +54,6 @@ form.addEventListener("submit", (event) => {
   event.preventDefault();
   // A header holds only ASCII, and so does a token.
   sessionStorage.setItem("token", field.value.trim().replace(/[^!-~]/g, "?"));
+  field.value = "";
   tell("Checking…", false);
 });

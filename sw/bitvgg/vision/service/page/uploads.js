@@ -1,7 +1,12 @@
 // The user's own pictures. They go one at a time, since the server limits what may wait.
 
-import { ask, tokenAccepted } from "./requests.js";
+import { ask, pause } from "./requests.js";
 import { Result, count } from "./result.js";
+
+const PROBE_MS = 3500;
+const RETRY_MS = 1000;
+// A picture that brings the server down must not do so for ever.
+const ATTEMPTS = 3;
 
 const results = document.getElementById("results");
 const chooser = document.getElementById("file");
@@ -38,20 +43,41 @@ function add(files) {
 
 async function examine(file, result) {
   const say = (message, failed) => result.say(`${file.name}: ${message}`, failed);
-  if (!(await isReadable(file))) return say("this is a folder, or a file that cannot be read", true);
-  for (;;) {
+  for (let failures = 0; ; await pause(RETRY_MS)) {
+    if (!(await isReadable(file))) return say("this is a folder, or a file that cannot be read", true);
+    const limits = await serverReady(say);
+    if (limits.error) return say(limits.error, true);
+    if (file.size > limits.upload_bytes) {
+      return say(`the upload passes the limit of ${limits.upload_bytes / 2 ** 20} MiB`, true);
+    }
     say("examining…");
-    const answer = await ask("detect?annotate", { method: "POST", body: file });
-    if (answer.status === 401) {
-      say("waiting for the token…");
-      await tokenAccepted();
-    } else if (answer.error) {
-      return say(answer.error, true);
-    } else {
+    const answer = await ask("detect?annotate", 1000 * limits.result_seconds, { method: "POST", body: file });
+    if (answer.status === 200) {
       result.show(answer);
       return say(count(answer.objects).toLowerCase());
     }
+    // If the server answers other requests, it is this picture that takes too long.
+    if (answer.timedOut && (await ask("limits", PROBE_MS)).status) {
+      return say(`no result came within ${limits.result_seconds} s`, true);
+    }
+    const mustWait = answer.status === 401 || answer.status === 503;
+    const wasCutOff = answer.status === 0 || answer.status >= 500;
+    if (!mustWait && !(wasCutOff && ++failures < ATTEMPTS)) return say(answer.error, true);
+    say(waitingFor(answer));
   }
+}
+
+// Its limits, once the server answers and takes the token. A restarted one may have others.
+async function serverReady(say) {
+  for (; ; await pause(RETRY_MS)) {
+    const answer = await ask("limits", PROBE_MS);
+    if (answer.status && answer.status !== 401 && answer.status < 500) return answer;
+    say(waitingFor(answer));
+  }
+}
+
+function waitingFor({ status }) {
+  return `waiting for the ${status === 401 ? "token" : "server"}…`;
 }
 
 async function isReadable(file) {
