@@ -19,9 +19,7 @@ MAX_SIDE = 256
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "photos", type=Path, metavar="PHOTOS", help="folders by class, or images with VOC, COCO or YOLO boxes"
-    )
+    add("photos", type=Path, metavar="PHOTOS", help="folders by class, or a labelling tool's export")
     add("-o", "--output", type=Path, required=True, metavar="DIR", help="the folder to give to --data")
     add("--validation", type=number_in(0, 0.45), help=f"share of the photos (default: {Shares.validation})")
     add("--test", type=number_in(0, 0.45), help=f"share of the photos (default: {Shares.test})")

@@ -15,7 +15,7 @@ from bitvgg_golden import BitvggError
 from ..pictures.images import IMAGE_SUFFIXES, read_image, visible_files
 from ..progress import progress_bar
 from .labels import Album, find_photos
-from .labels.reading import CLASS_FOLDERS
+from .labels.names import name_key
 from .split import Split
 
 # Without a test folder, this share at the end of each class is the test split.
@@ -66,11 +66,11 @@ def _sorted_by_class(folder: Path) -> Album:
             " and no folders of pictures by class"
         )
     album = find_photos(folder)
-    if album.layouts != [CLASS_FOLDERS]:
+    if not all(photo.folder_class for photo in album.photos):
         # Only folders that bear the boxes' names are classes: JPEGImages and obj_train_data are not.
-        names = {name.casefold() for name in album.class_names}
+        names = set(map(name_key, album.class_names))
         homes = (photo.path.relative_to(folder).parent.parts for photo in album.photos if photo.boxes)
-        if not all(names.intersection(map(str.casefold, parts)) for parts in homes):
+        if not all(names.intersection(map(name_key, parts)) for parts in homes):
             raise BitvggError(
                 f"{folder} holds photographs with {album.layouts[0]} boxes, not folders by class; "
                 f"run `bitvgg dataset {folder} -o DIR`, and give DIR as the data"

@@ -106,7 +106,7 @@ def test_a_folder_named_for_a_split_is_one_wherever_it_lies(tmp_path, pattern):
     assert levels(load_split(tmp_path, "test")) == [("a", 4), ("b", 5)]
 
 
-@pytest.mark.parametrize("stranger", ["test", "Val2017", "SegmentationClass"])
+@pytest.mark.parametrize("stranger", ["test", "Val2017"])
 def test_what_is_no_class_is_left_out_aloud(tmp_path, caplog, stranger):
     write_pictures(tmp_path, "a", "b", stranger, "a/@eaDir")
     assert levels(load_split(tmp_path, "train")) == [("a", 0), ("b", 1)]

@@ -6,23 +6,24 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...pictures.boxes import Box, Labelled
+from ...pictures.boxes import Labelled
 
 
 @dataclass(frozen=True)
 class Photo:
-    """One photograph, with either a `folder_class` or boxes. No box at all means no object.
+    """One photograph, with either a `folder_class` or boxes. No box and no crowd means no object.
 
     Attributes:
+        folder_class: The class of the whole picture, from its folder or from a labelling tool's tag.
         boxes: In pixels of the upright picture. Each lies inside it, and has an area.
-        crowds: Places that hold many objects under one box, so are neither object nor background.
+        crowds: Places that hold many objects of a class under one box, so are neither object nor background.
     """
 
     path: Path
     split: str | None = None
     folder_class: str | None = None
     boxes: tuple[Labelled, ...] = ()
-    crowds: tuple[Box, ...] = ()
+    crowds: tuple[Labelled, ...] = ()
 
     @property
     def labels(self) -> list[str]:

@@ -6,8 +6,9 @@ from collections import defaultdict
 from pathlib import Path
 
 from .album import Photo
+from .names import class_name
 from .split_names import split_named, split_of, telling_words
-from .tree import Tree, by_folder, shared_steps, tidy
+from .tree import Tree, by_folder, shared_steps
 
 
 def read(tree: Tree, notes: list[str]) -> dict[Path, Photo]:
@@ -20,8 +21,9 @@ def read(tree: Tree, notes: list[str]) -> dict[Path, Photo]:
     for folder, images in folders.items():
         parts = tree.parts(folder)
         above, own = (parts[:-1], parts[-1:]) if folder in exceptions else (parts, ())
-        if names := [*(part for part in above if not split_named(part)), *own][wrappers:]:
-            photos |= {image: Photo(image, split_of(above), tidy(names[0])) for image in images}
+        names = [*(part for part in above if not split_named(part)), *own][wrappers:]
+        if names and (name := class_name(names[0])):
+            photos |= {image: Photo(image, split_of(above), name) for image in images}
     return photos
 
 

@@ -1,4 +1,4 @@
-"""The files that give YOLO's class numbers their names: a name a line, or Ultralytics' YAML."""
+"""The files that give YOLO's class numbers their names: a name a line, Ultralytics' YAML, or notes.json."""
 
 from __future__ import annotations
 
@@ -9,8 +9,12 @@ from typing import Any
 
 from bitvgg_golden import BitvggError
 
-from .tree import Tree, read_lines, tidy
+from .coco import by_id
+from .documents import parsed_json
+from .names import class_name, name_key
+from .tree import Tree, read_bytes, read_lines
 
+MAX_CLASS_NUMBER = 999_999
 _TEXT_NAMES = ("classes.txt", "_classes.txt", "labels.txt")
 _TEXT_SUFFIXES = (".names", ".labels")
 _YAML_SUFFIXES = (".yaml", ".yml")
@@ -31,7 +35,7 @@ class ClassList:
             known = f"only classes 0 to {len(self.names) - 1}" if len(self.names) > 1 else "only class 0"
             raise BitvggError(f"{place} has class {index}, but {self.path} names {known}")
         if not self.names[index]:
-            where = "" if self.settings else f" (line {index + 1} is blank)"
+            where = f" (line {index + 1} is blank)" if is_text_list(self.path) else ""
             raise BitvggError(f"{place} has class {index}, but {self.path} gives it no name{where}")
         return self.names[index]
 
@@ -61,11 +65,15 @@ def has_class_list(tree: Tree) -> bool:
 
 def read_class_lists(tree: Tree) -> list[ClassList]:
     lists = [_read_yaml(path) for path in tree.with_suffix(*_YAML_SUFFIXES)]
+    notes = list(
+        filter(None, (_read_notes(path) for path in tree.files if path.name.lower() == "notes.json"))
+    )
     texts = list(filter(is_text_list, tree.files))
     # labels.txt has other uses too, so it counts only where nothing else names the classes.
     certain = [path for path in texts if path.name.lower() != "labels.txt"]
-    found = [*filter(None, lists), *map(_read_text, certain if certain or any(lists) else texts)]
-    tree.used.update(one.path for one in found)
+    in_text = list(map(_read_text, certain if certain or notes or any(lists) else texts))
+    found = [*filter(None, lists), *notes, *(one for one in in_text if not _is_numbered_by(one, notes))]
+    tree.used.update(one.path for one in found + in_text)
     return found
 
 
@@ -76,7 +84,7 @@ def list_for(folder: Path, lists: list[ClassList]) -> ClassList:
     longest = max(candidates, key=lambda one: (len(one.names), bool(one.settings)))
     for other in candidates:
         for index, (first, second) in enumerate(zip(longest.names, other.names, strict=False)):
-            if first.casefold() != second.casefold():
+            if name_key(first) != name_key(second):
                 raise BitvggError(
                     f"the lists of class names disagree: class {index} is {first!r} in {longest.path}, "
                     f"and {second!r} in {other.path}"
@@ -84,8 +92,36 @@ def list_for(folder: Path, lists: list[ClassList]) -> ClassList:
     return longest
 
 
+def _is_numbered_by(text: ClassList, notes: list[ClassList]) -> bool:
+    """Label Studio's classes.txt is not in the order of the numbers, which only its notes.json gives."""
+    beside = next((one for one in notes if one.path.parent == text.path.parent), None)
+    if beside and (stray := {*map(name_key, text.names)} ^ {*map(name_key, beside.names)}) - {""}:
+        raise BitvggError(
+            f"the lists of class names disagree: only one of {text.path} and {beside.path} has "
+            f"{max(stray)!r}; remove the one that is out of date"
+        )
+    return beside is not None
+
+
+def _read_notes(path: Path) -> ClassList | None:
+    """None for JSON of another kind."""
+    document = parsed_json(path, read_bytes(path))
+    if not isinstance(document, dict) or not document.get("categories"):
+        return None
+    try:
+        names = by_id(document["categories"], "name", "categories", class_name)
+    except (KeyError, TypeError) as error:
+        raise BitvggError(f"cannot read {path}: each of `categories` must have an id and a name") from error
+    except ValueError as error:
+        raise BitvggError(f"cannot read {path}: {error}") from error
+    if stray := [key for key in names if not (key.isdecimal() and float(key) <= MAX_CLASS_NUMBER)]:
+        raise BitvggError(f"{path} has the id {stray[0]}; ids are numbers from 0 to {MAX_CLASS_NUMBER:,}")
+    numbered = {int(key): name for key, name in names.items()}
+    return ClassList(path, tuple(numbered.get(index, "") for index in range(max(numbered) + 1)))
+
+
 def _read_text(path: Path) -> ClassList:
-    names = [tidy(line) for line in read_lines(path)]
+    names = [class_name(line) for line in read_lines(path)]
     while names and not names[-1]:
         names.pop()
     if not names:
@@ -139,4 +175,4 @@ def _in_order(path: Path, names: Any) -> tuple[str, ...]:
         names = [numbered[index] for index in range(len(names))]
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         raise BitvggError(f"{path}: `names` must be a list of names, as in `names: [cat, dog]`")
-    return tuple(map(tidy, names))
+    return tuple(map(class_name, names))

@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from .marks import Marks
+from .renaming import Renamed
 from .split_names import split_of, telling_words
-from .tree import Tree, by_folder, folded, shared_steps
+from .tree import Tree, by_folder, folded, read_start, shared_steps
 
 _BESIDE, _MIRRORED, _ELSEWHERE = 2, 1, 0
 
@@ -54,9 +55,9 @@ def _owners(tree: Tree, files: Sequence[Path]) -> dict[Path, tuple[tuple[int, in
     for image in tree.images:
         stems[image.parent][folded(image.stem)].append(image)
     keys = {folder: _key(tree.parts(folder)) for folder in stems}
-    owners = {}
+    owners, stem_of = {}, _picture_stems(tree, files)
     for folder, members in by_folder(files).items():
-        names, parts = {folded(file.stem) for file in members}, tree.parts(folder)
+        names, parts = {stem_of[file] for file in members}, tree.parts(folder)
         key = _key(parts)
         # A picture that merely lies at the top of the tree does not make that a folder of photographs.
         mirrors = [other for other in stems if keys[other] == key and (key or names & stems[other].keys())]
@@ -74,9 +75,25 @@ def _owners(tree: Tree, files: Sequence[Path]) -> dict[Path, tuple[tuple[int, in
                 if shared >= most:
                     closest[name] = shared, [*(images if shared == most else ()), *stems[home][name]]
         for file in members:
-            if match := closest.get(folded(file.stem)):
+            if match := closest.get(stem_of[file]):
                 owners[file] = (kind, match[0]), match[1]
     return owners
+
+
+def _picture_stems(tree: Tree, files: Sequence[Path]) -> dict[Path, str]:
+    """Each file's own stem, or the one that its picture had before Label Studio renamed it."""
+    stems, known = {file: folded(file.stem) for file in files}, {folded(image.stem) for image in tree.images}
+    strays = [file for file in files if stems[file] not in known]
+    # Its YOLO export has a notes.json, and its VOC files name it.
+    has_notes = any(path.name == "notes.json" for path in tree.files)
+    if strays and (
+        has_notes or (strays[0].is_file() and b"<name>Label Studio<" in read_start(strays[0], 4096))
+    ):
+        renamed = Renamed(tree.images, lambda image: image.stem)
+        for file in strays:
+            if len(found := {folded(image.stem) for image in renamed.find(file.stem)}) == 1:
+                stems[file] = found.pop()
+    return stems
 
 
 def _key(folders: Iterable[str]) -> tuple[str, ...]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,12 +11,14 @@ from bitvgg_golden import BitvggError
 
 from ...pictures.boxes import Labelled
 from ...progress import progress_bar
-from . import class_folders, coco, given_splits, voc, yolo
+from . import class_folders, given_splits
 from .album import Album, Photo
-from .class_lists import ClassList, read_class_lists
-from .marks import Marks, placed
+from .formats import FORMATS, read_labels
+from .marks import Marks, placed, tagged
+from .names import name_key
 from .split_lists import ListReader, SplitList
 from .tree import Tree, by_folder
+from .unread import refuse_unread
 
 CLASS_FOLDERS = "folders by class"
 _IN_NO_CLASS = "has no annotation, and lies in no class's folder (a folder named for a split is none)"
@@ -33,9 +34,12 @@ def find_photos(folder: Path, *, by_class: bool = False) -> Album:
     tree, album = Tree(folder), Album()
     if not tree.images:
         raise BitvggError(f"{folder} holds no images")
-    marks, lists, class_lists = ({}, [], []) if by_class else _read_boxes(tree, album)
+    marks, lists, class_lists = ({}, [], []) if by_class else read_labels(tree, album)
     # A COCO file whose photographs are all missing does not make `images` a class.
     sorted_photos = {} if album.layouts else class_folders.read(tree, album.notes)
+    if not (by_class or album.layouts):
+        refuse_unread(tree, sorted_photos)
+    by_tags = any(one.tags for one in marks.values()) and not any(one.marks for one in marks.values())
     tree.used.update(stated.source for stated in marks.values())
 
     reader = ListReader(tree, marks or sorted_photos, album.notes)
@@ -47,7 +51,9 @@ def find_photos(folder: Path, *, by_class: bool = False) -> Album:
 
     for image in progress_bar(tree.images, "reading labels", unit="photo", delay=2, leave=False):
         try:
-            if image in marks:
+            if image in marks and by_tags:
+                album.photos.append(tagged(marks[image], image, tree.folder_split(image)))
+            elif image in marks:
                 album.photos.append(placed(marks[image], image, album.skipped))
             elif image in sorted_photos:
                 album.photos.append(sorted_photos[image])
@@ -59,27 +65,13 @@ def find_photos(folder: Path, *, by_class: bool = False) -> Album:
     given_splits.apply(album, tree, lists, {image: stated.source for image, stated in marks.items()})
     album.photos = _spelled_alike(album.photos)
     if not album.class_names:
-        reason = f": {album.skipped[-1]}" if album.skipped else ""
+        # That photographs have no annotation follows from the other causes.
+        causes = [line for line in album.skipped if not line.endswith("has no annotation")] or album.skipped
+        reason = f": {causes[-1]}" if causes else ""
         raise BitvggError(
-            f"{folder} has no labelled photograph (by class folder, Pascal VOC, COCO or YOLO){reason}"
+            f"{folder} has no labelled photograph (by class folder, {', '.join(FORMATS)}){reason}"
         )
     return album
-
-
-def _read_boxes(tree: Tree, album: Album) -> tuple[dict[Path, Marks], list[SplitList], list[ClassList]]:
-    """Where a photograph is labelled in several forms, the first of COCO, VOC and YOLO counts."""
-    from_coco, lists = coco.read(tree, album.skipped)
-    has_coco = bool(from_coco or album.skipped)
-    from_voc = voc.read(tree, [image for image in tree.images if image not in from_coco])
-    marks = from_coco | from_voc
-    from_yolo, class_lists = yolo.read(tree, [image for image in tree.images if image not in marks])
-    if marks and not from_yolo:
-        # A set that was converted to YOLO keeps its splits in the YAML file. No class depends on that file.
-        with suppress(BitvggError):
-            class_lists = read_class_lists(tree)
-    found = {"COCO": has_coco, "Pascal VOC": from_voc, "YOLO": from_yolo}
-    album.layouts = [layout for layout, present in found.items() if present]
-    return marks | from_yolo, lists, class_lists
 
 
 def _empty_scenes(
@@ -127,17 +119,18 @@ def _unused(tree: Tree, labelled: Iterable[Path]) -> list[str]:
 
 
 def _spelled_alike(photos: Iterable[Photo]) -> list[Photo]:
-    """Names that differ only in letter case are one class."""
+    """Names that differ only in letter case, or in what cannot be seen, are one class."""
     spellings: dict[str, str] = {}
 
     def usual(label: str) -> str:
-        return spellings.setdefault(label.casefold(), label)
+        return spellings.setdefault(name_key(label), label)
 
     return [
         replace(
             photo,
             folder_class=photo.folder_class and usual(photo.folder_class),
             boxes=tuple(Labelled(usual(label), box) for label, box in photo.boxes),
+            crowds=tuple(Labelled(usual(label), box) for label, box in photo.crowds),
         )
         for photo in photos
     ]

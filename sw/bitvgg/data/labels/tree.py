@@ -74,10 +74,17 @@ def folded(name: str) -> str:
 
 
 def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
+    if not path.is_file() or path.stat().st_size > limit:
+        raise BitvggError(f"cannot read {path}: not a file of at most {limit >> 20:,} MiB")
+    return read_start(path, limit)
+
+
+def read_start(path: Path, count: int) -> bytes:
     try:
-        if not path.is_file() or path.stat().st_size > limit:
-            raise BitvggError(f"cannot read {path}: not a file of at most {limit >> 20:,} MiB")
-        return path.read_bytes()
+        if not path.is_file():
+            raise BitvggError(f"cannot read {path}: not a file")
+        with path.open("rb") as file:
+            return file.read(min(count, path.stat().st_size))
     except OSError as error:
         raise BitvggError(f"cannot read {path}: {error.strerror}") from error
 

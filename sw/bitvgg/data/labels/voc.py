@@ -1,7 +1,9 @@
-"""Pascal VOC: an XML file for each photograph."""
+"""Pascal VOC: an XML file for each photograph. roLabelImg and the LabelMe web tool write its kin."""
 
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from xml.etree import ElementTree
@@ -11,15 +13,22 @@ from bitvgg_golden.files import atomic_write
 from bitvgg_golden.maps import Array
 
 from ...pictures.boxes import Labelled
+from .documents import parsed_xml, root_tag
 from .marks import Mark, Marks, number
+from .names import class_name
 from .pairing import paired
-from .tree import Tree, read_bytes, tidy
+from .shapes import turned_box
+from .tree import Tree
 
 _EDGES = ("xmin", "ymin", "xmax", "ymax")
+_CORNERS = [
+    f"{axis}_{side}_{end}" for side in ("left", "right") for end in ("top", "bottom") for axis in "xy"
+]
 
 
 def read(tree: Tree, images: Sequence[Path]) -> dict[Path, Marks]:
-    files = [path for path in tree.with_suffix(".xml") if not _is_other_xml(path)]
+    # Other XML may be a camera's notes on a photograph. A broken file may still have been VOC.
+    files = [path for path in tree.with_suffix(".xml") if root_tag(path) in ("annotation", None)]
     pairs = paired(tree, images, files, _stated_name)
     return {image: pair if pair.problem else _marks(pair.source) for image, pair in pairs.items()}
 
@@ -39,38 +48,24 @@ def write_voc(path: Path, picture: Array, objects: Sequence[Labelled]) -> None:
         file.write(ElementTree.tostring(root, "utf-8"))
 
 
-def _parsed(path: Path) -> ElementTree.Element:
-    try:
-        return ElementTree.fromstring(read_bytes(path).lstrip())
-    except (ValueError, LookupError, ElementTree.ParseError) as error:
-        raise BitvggError(
-            f"{path} is not well-formed XML in UTF-8 or a declared encoding: {error}"
-        ) from error
-
-
-def _is_other_xml(path: Path) -> bool:
-    """Such as a camera's notes on a photograph. A broken file may still have been VOC."""
-    try:
-        return _parsed(path).tag.rpartition("}")[2] != "annotation"
-    except BitvggError:
-        return False
-
-
 def _stated_name(path: Path) -> str:
     try:
-        return (_parsed(path).findtext("{*}filename") or "").replace("\\", "/").rpartition("/")[2]
+        return (parsed_xml(path).findtext("{*}filename") or "").replace("\\", "/").rpartition("/")[2]
     except BitvggError:
         return ""
 
 
 def _marks(path: Path) -> Marks:
     try:
-        root = _parsed(path)
+        root = parsed_xml(path)
         width, height = (
             number(root.findtext(f"{{*}}size/{{*}}{side}") or 0, side) for side in ("width", "height")
         )
         # Not `iter`: a person's head and hands are parts, and no objects of their own.
-        return Marks(path, [_mark(element) for element in root.findall("{*}object")], (width, height))
+        objects = [
+            one for one in root.findall("{*}object") if (one.findtext("{*}deleted") or "").strip() != "1"
+        ]
+        return Marks(path, list(map(_mark, objects)), (width, height))
     except BitvggError as error:
         return Marks(path, problem=str(error))
     except ValueError as error:
@@ -78,6 +73,34 @@ def _marks(path: Path) -> Marks:
 
 
 def _mark(element: ElementTree.Element) -> Mark:
-    if not (label := tidy(element.findtext("{*}name") or "")):
+    if not (label := class_name(element.findtext("{*}name") or "")):
         raise ValueError("an object has no name")
-    return Mark(label, [number(element.findtext(f"{{*}}bndbox/{{*}}{edge}"), edge) for edge in _EDGES])
+    return Mark(label, _points(element))
+
+
+def _points(element: ElementTree.Element) -> list[float]:
+    def values(parent: str, names: Sequence[str]) -> list[float]:
+        return [number(element.findtext(f"{{*}}{parent}/{{*}}{name}"), name) for name in names]
+
+    if element.find("{*}robndbox/{*}x_left_top") is not None:
+        return values("robndbox", _CORNERS)
+    if element.find("{*}robndbox") is not None:
+        x, y, width, height, radians = values("robndbox", ("cx", "cy", "w", "h", "angle"))
+        edges = x - width / 2, y - height / 2, x + width / 2, y + height / 2
+        return turned_box(edges, math.degrees(radians % math.tau))
+    if corners := element.findall("{*}polygon/{*}pt"):
+        points = [number(corner.findtext(f"{{*}}{axis}"), axis) for corner in corners for axis in "xy"]
+        if element.findtext("{*}type") != "bounding_box":
+            return points
+        xs, ys = points[::2], points[1::2]
+        return turned_box((min(xs), min(ys), max(xs), max(ys)), _rotation(element))
+    return turned_box(values("bndbox", _EDGES), _rotation(element))
+
+
+def _rotation(element: ElementTree.Element) -> float:
+    """CVAT's, in degrees about the centre: an element in VOC, and in LabelMe a part of a text."""
+    for attribute in element.iterfind("{*}attributes/{*}attribute"):
+        if (attribute.findtext("{*}name") or "").strip() == "rotation":
+            return number(attribute.findtext("{*}value") or 0, "a rotation")
+    stated = re.search(r"(?:^|,)\s*rotation=([^,]+)", element.findtext("{*}attributes") or "")
+    return number(stated[1], "a rotation") if stated else 0

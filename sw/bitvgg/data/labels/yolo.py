@@ -16,7 +16,7 @@ from .tree import Tree, read_bytes, read_lines
 
 # CVAT lets a shape reach beyond the picture. A value above this is in pixels.
 MAX_SHARE = 2
-_FIRST_LINE = re.compile(rb"\W*\d+(\.0*)?([ \t]+[-+.,\deE]+){4}")
+_FIRST_LINE = re.compile(rb"\W*\d+(\.0*)?([ \t\xc2\xa0]+[-+.,\deE]+){4}")
 
 
 def read(tree: Tree, images: Sequence[Path]) -> tuple[dict[Path, Marks], list[ClassList]]:
@@ -60,7 +60,9 @@ def _shape(fields: Sequence[str], keypoint_values: int) -> tuple[int, list[float
     index, *values = (number(field, "a value") for field in fields)
     if not index.is_integer():
         raise ValueError(f"the class is {fields[0]}, not a whole number")
-    # A fifth value is a confidence or a track's number.
+    # A fifth value is a confidence or a track's number, if it can be one.
+    if len(values) == 5 and (values[4] < 0 or (values[4] > 1 and not values[4].is_integer())):
+        raise ValueError("it ends in an angle, which tools measure differently; give the four corners")
     if is_box := len(values) in (4, 5, 4 + keypoint_values):
         values = values[:4]
     elif len(values) < 6 or len(values) % 2:

@@ -130,6 +130,6 @@ def _example(photo: Photo, classes: tuple[str, ...], shape: Shape) -> Example:
         max(fitted) / max(size),
         shrunk([box for _, box in objects]),
         np.array([classes.index(label) for label, _ in objects], np.int64),
-        shrunk(photo.crowds),
+        shrunk([box for _, box in photo.crowds]),
         shrunk([box for label, box in photo.boxes if not _is_object(label)]),
     )

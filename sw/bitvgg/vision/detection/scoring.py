@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...data.labels import Photo
+from ...data.labels.names import name_key
 from ...pictures.boxes import Box, Detection, Labelled
 
 MATCH_IOU = 0.5
@@ -57,31 +58,34 @@ class Ranking:
 
 
 class Tally:
-    """Labels are compared without regard to case, and reported as `names` or the photographs spell them."""
+    """Labels are compared by `name_key`, and reported as `names` or the photographs spell them."""
 
     def __init__(self, names: Sequence[str] = ()) -> None:
-        self._names = {name.casefold(): name for name in names}
+        self._names = {name_key(name): name for name in names}
         self._classes: dict[str, Ranking] = defaultdict(Ranking)
         self._any_class = Ranking()
 
-    def add(self, found: Sequence[Detection], truth: Sequence[Labelled], crowds: Sequence[Box] = ()) -> None:
-        self._any_class.add(found, [box for _, box in truth], crowds)
+    def add(
+        self, found: Sequence[Detection], truth: Sequence[Labelled], crowds: Sequence[Labelled] = ()
+    ) -> None:
+        """A crowd excuses only detections of its own class."""
+        self._any_class.add(found, [box for _, box in truth], [box for _, box in crowds])
         labels = [one.label for one in found] + [one.label for one in truth]
-        for key, label in {label.casefold(): label for label in labels}.items():
+        for key, label in {name_key(label): label for label in labels}.items():
             self._classes[self._names.setdefault(key, label)].add(
-                [one for one in found if one.label.casefold() == key],
-                [one.box for one in truth if one.label.casefold() == key],
-                crowds,
+                [one for one in found if name_key(one.label) == key],
+                [one.box for one in truth if name_key(one.label) == key],
+                [one.box for one in crowds if name_key(one.label) == key],
             )
 
     def add_photo(self, found: Sequence[Detection], photo: Photo, background: str | None) -> None:
         """A photograph in a class's folder shows one object, anywhere, unless the class is `background`."""
-        nothing = (background or "").casefold()
+        nothing = name_key(background or "")
         if photo.folder_class is None:
-            self.add(found, [one for one in photo.boxes if one.label.casefold() != nothing], photo.crowds)
+            self.add(found, [one for one in photo.boxes if name_key(one.label) != nothing], photo.crowds)
         else:
             anywhere = Box(0, 0, 1, 1)
-            truth = [Labelled(label, anywhere) for label in photo.labels if label.casefold() != nothing]
+            truth = [Labelled(label, anywhere) for label in photo.labels if name_key(label) != nothing]
             self.add([one._replace(box=anywhere) for one in found], truth)
 
     def mean_average_precision(self) -> float | None:

@@ -14,6 +14,7 @@ from bitvgg_golden import BitvggError
 from bitvgg_golden.maps import Array
 
 from ...data.labels import SPLITS, Album, Photo, find_photos
+from ...data.labels.names import name_key
 from ...pictures.boxes import Detection
 from ...pictures.images import IMAGE_SUFFIXES, image_files, read_image, write_image
 from ...pictures.video import LiveFeed, Video, is_live, video_writer
@@ -173,9 +174,9 @@ class _Search:
         findings.split_tallies = {
             name: Tally(labels) for name in SPLITS if name in album.split_origins and split in (None, name)
         }
-        known = {name.casefold() for name in (*labels, self._detector.background or "")}
+        known = {name_key(name) for name in (*labels, self._detector.background or "")}
         if self._request.score and (
-            unknown := [name for name in album.class_names if name.casefold() not in known]
+            unknown := [name for name in album.class_names if name_key(name) not in known]
         ):
             findings.notes.append(f"the model has no class {', '.join(unknown)}, so it misses those objects")
         return photos

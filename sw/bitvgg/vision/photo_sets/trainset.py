@@ -15,6 +15,7 @@ from bitvgg_golden import BitvggError
 from bitvgg_golden.maps import Array, Shape
 
 from ...data.labels import SPLITS, Album, Photo
+from ...data.labels.names import name_key
 from ...data.photo_set import MAX_BYTES, Part, PhotoSet
 from ...pictures.boxes import Box, Labelled
 from ...pictures.images import read_image, upright_size
@@ -55,6 +56,8 @@ def build(album: Album, folder: Path, settings: Settings) -> PhotoSet:
     sources = [
         _source(photo, settings)
         for photo in progress_bar(album.photos, "finding objects", unit="photo", delay=2)
+        # A crowd alone gives neither an object nor an empty scene.
+        if photo.boxes or not photo.crowds
     ]
     labels = {label for source in sources for label, _ in source.objects}
     trained = {label for source in sources if source.split == "train" for label, _ in source.objects}
@@ -79,11 +82,11 @@ def build(album: Album, folder: Path, settings: Settings) -> PhotoSet:
 
 def _source(photo: Photo, settings: Settings) -> _Source:
     def spelled(label: str) -> str:
-        return settings.background if label.casefold() == settings.background.casefold() else label
+        return settings.background if name_key(label) == name_key(settings.background) else label
 
     objects = [Labelled(spelled(label), box) for label, box in photo.boxes]
     if photo.folder_class is None:
-        return _Source(photo.path, photo.split, objects, True, photo.crowds)
+        return _Source(photo.path, photo.split, objects, True, [box for _, box in photo.crowds])
     label = spelled(photo.folder_class)
     if not settings.find_boxes:
         return _Source(

@@ -42,6 +42,10 @@ def yaml(text, line=f"1 {CENTRED}"):
     return {"a.txt": line, "data.yaml": text}
 
 
+def notes(**ids):
+    return {"notes.json": {"categories": [{"id": number, "name": name} for name, number in ids.items()]}}
+
+
 def json_with(**annotation):
     document = coco({"a.png": Shot(0)}, **{"bbox": [40, 30, 80, 60], **annotation})
     return {"result.json": document}
@@ -65,6 +69,10 @@ def json_with(**annotation):
         {"a.xml": voc(BOX, inside="<part><name>hand</name><bndbox><xmin>1</xmin></bndbox></part>")},
         {"a.xml": voc(BOX).encode("utf-16")},
         json_with(),
+        {**yolo(f"2 {CENTRED}", "red\nblue"), **notes(red=2, blue=0)},
+        {"a.txt": f"1000 {CENTRED}", **notes(blue=1, red=1000)},
+        {**yolo(f"1 {CENTRED}"), "notes.json": {"author": "me"}},
+        yolo(f"1\xa0{CENTRED}", "blue\n\u200bred\xa0"),
         json_with(bbox=["120", 90, -80, -60], category_id="3"),
         json_with(bbox=[], segmentation=[[40, 30, 50, 40, 45, 60], [120, 90, 110, 80, 100, 85]]),
     ],
@@ -94,7 +102,7 @@ def test_a_crowd_is_neither_an_object_nor_background(tmp_path):
         {"image_id": 0, "category_id": 3, "bbox": [0, 0, 9, 9], "iscrowd": 1}
     )
     boxes, album = read(tmp_path, files)
-    assert boxes == (Labelled("red", BOX),) and album.photos[0].crowds == (Box(0, 0, 9, 9),)
+    assert boxes == (Labelled("red", BOX),) and album.photos[0].crowds == (Labelled("red", Box(0, 0, 9, 9)),)
 
 
 @pytest.mark.parametrize("files", [yolo(""), {"a.xml": voc()}])
@@ -115,6 +123,13 @@ def test_a_file_without_boxes_marks_an_empty_scene(tmp_path, files):
         ({"a.xml": "<annotation><object>"}, "no element"),
         ({"a.xml": "<svg/>"}, "has no annotation"),
         ({"a.xml": "<annotation><object><name>a</name></object></annotation>"}, "xmin is missing"),
+        (yolo(f"0 {CENTRED} -0.4"), "ends in an angle"),
+        (yolo(f"0 {CENTRED} 1.57"), "ends in an angle"),
+        (json_with(bbox=[40, 30, 80, 60, 0.5]), "has an angle"),
+        (json_with(angle=30), "has an angle"),
+        (json_with(bbox=[1e308, 0, 1e308, 9], attributes={"rotation": 9}), "too large"),
+        ({"a.json": '{"shapes": [{"label"'}, "not valid JSON"),
+        ({"a.json": {"shapes": [{"label": "a"}], "imagePath": "a.png"}}, "lacks its 'points'"),
         (json_with(bbox=[1, 2, 3]), "neither a bbox"),
         (json_with(bbox=[1, 2, 3, None]), "bbox is missing"),
         ({**json_with(), "old.json": json_with(category_id=7)["result.json"]}, "twice, and differently"),
@@ -132,6 +147,16 @@ def test_a_bad_label_skips_its_photograph_and_names_the_cause(tmp_path, files, c
             yolo(f"2 {CENTRED}"),
             r"line 1 of .*a\.txt has class 2, but .*classes\.txt names only classes 0 to 1",
         ),
+        ({**yolo(f"1 {CENTRED}"), **notes(blue=0, red=2)}, r"class 1, but .*notes\.json gives it no name$"),
+        ({**yolo(f"0 {CENTRED}"), **notes(blue=0, pink=1)}, "disagree: only one of .* has 'red'"),
+        ({**yolo(f"0 {CENTRED}"), **notes(blue=0, red=0)}, "id 0 to both"),
+        ({**yolo(f"0 {CENTRED}"), **notes(blue=0, red=10**12)}, "ids are numbers from 0"),
+        ({**yolo(f"0 {CENTRED}"), "notes.json": '{"categories": [{"id'}, r"notes\.json is not valid JSON"),
+        ({**yaml("names: [blue, red]"), **notes(blue=1, red=0)}, "disagree: class 0"),
+        ({"annotations.xml": "<annotations><image"}, "not well-formed"),
+        ({"annotations.xml": ""}, "not well-formed"),
+        ({"tasks.json": '[{"annotations": ['}, "not valid JSON"),
+        ({"tasks.json": '[{"data": {"image": "a.png"}, "annotations": [1]}]'}, "not as Label Studio"),
         (yolo(f"-1 {CENTRED}"), "has class -1"),
         (yolo(f"1 {CENTRED}", "blue\n\nred"), "has class 1, .* no name .line 2 is blank"),
         (yolo(f"0 {CENTRED}", "grün".encode("cp1252")), r"classes\.txt is not UTF-8 text; save it as UTF-8"),
@@ -165,6 +190,22 @@ def test_a_bad_label_skips_its_photograph_and_names_the_cause(tmp_path, files, c
 def test_a_fault_that_could_shift_or_lose_a_class_stops_the_reading(tmp_path, files, cause):
     with pytest.raises(BitvggError, match=cause):
         read(tmp_path, files)
+
+
+@pytest.mark.parametrize(
+    "blank", ["\xa0", "\u202f", "\u3000", "\u2009", "  ", "\t", " \u200b", "\u200e \xad"]
+)
+def test_what_cannot_be_seen_makes_no_new_class(tmp_path, blank):
+    for name, spelled in (("a", "hex nut"), ("b", f"\ufeffHex{blank}nut{blank}")):
+        Shot(0).photo(tmp_path / "folders" / spelled / "a.png")
+        write_voc(
+            Shot(0).photo(tmp_path / f"voc/{name}.png").with_suffix(".xml"), scene(), [Labelled(spelled, BOX)]
+        )
+    assert (
+        find_photos(tmp_path / "folders").class_names
+        == find_photos(tmp_path / "voc").class_names
+        == ("hex nut",)
+    )
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp"])

@@ -7,7 +7,7 @@ import pytest
 from bitvgg import BitvggError, save_model
 from bitvgg.data import load_split
 from bitvgg.data.labels import find_photos
-from support.labelled import Shot, coco, write, write_coco
+from support.labelled import Shot, write, write_coco
 from support.scenes import colour_model, run_json
 
 SPLITS = ("train", "validation", "test")
@@ -157,8 +157,10 @@ def label_studio_coco(root):
 
 @layout
 def label_studio_yolo(root):
-    write(root / "classes.txt", NAME_LIST)
-    write(root / "notes.json", json.dumps({"categories": coco({})["categories"], "info": {}}))
+    # Labels with a `category` come first in both files, whatever their numbers.
+    write(root / "classes.txt", "blue\nred\n")
+    categories = [{"id": 1, "name": "blue"}, {"id": 0, "name": "red"}]
+    write(root / "notes.json", json.dumps({"categories": categories, "info": {}}))
     for shot in UNSPLIT:
         shot.yolo(root / f"labels/{shot.stem}.txt")
         yield shot.photo(root / f"images/{shot.stem}.jpg"), shot

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -5,9 +6,10 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from bitvgg.data.labels import Photo
+from bitvgg.data.labels import Photo, find_photos
 from bitvgg.pictures.boxes import Box, Detection, Labelled
 from bitvgg.vision.detection.scoring import Tally
+from support.labelled import Shot, coco, write
 from support.scenes import LEFT, RIGHT
 
 NAMES = ("a", "b", "never found", "never labelled")
@@ -20,8 +22,43 @@ def counts(tally):
 
 def test_a_detection_in_a_crowd_counts_for_nothing():
     tally = Tally()
-    photo = Photo(Path("a.png"), boxes=(Labelled("a", LEFT),), crowds=(Box(0, 0, 160, 120),))
+    photo = Photo(Path("a.png"), boxes=(Labelled("a", LEFT),), crowds=(Labelled("a", Box(0, 0, 160, 120)),))
     tally.add_photo([Detection("a", LEFT, 1), Detection("a", RIGHT, 1)], photo, None)
+    assert counts(tally) == [1, 1, 1, 1]
+
+
+def test_a_crowd_in_a_coco_file_excuses_only_its_own_class(tmp_path):
+    """The false alarm is in a photograph that holds nothing but a crowd of another class."""
+    document = coco({"0.png": Shot(0), "1.png": Shot(1)}, iscrowd=0, area=3600)
+    document["annotations"][1] |= {"iscrowd": 1, "bbox": [0, 0, 160, 120]}
+    for number, annotation in enumerate(document["annotations"]):
+        annotation["id"] = number + 1
+        Shot(number).photo(tmp_path / f"{number}.png")
+    found = [
+        [Detection("red", Shot(0).object.box, 0.8)],
+        [Detection("red", LEFT, 0.9), Detection("blue", LEFT, 1)],
+    ]
+    truth = COCO(str(write(tmp_path / "result.json", json.dumps({**document, "info": {}}))))
+    results = [
+        {"image_id": image, "category_id": {"red": 3, "blue": 7}[label], "score": confidence}
+        | {"bbox": [*box[:2], box.right - box.left, box.bottom - box.top]}
+        for image, some in enumerate(found)
+        for label, box, confidence in some
+    ]
+    judge = COCOeval(truth, truth.loadRes(results), "bbox")
+    judge.evaluate()
+    judge.accumulate()
+    judge.summarize()
+    tally = Tally()
+    for some, photo in zip(found, find_photos(tmp_path).photos, strict=True):
+        tally.add_photo(some, photo, None)
+    assert tally.mean_average_precision() == judge.stats[1] == 0.5
+    assert tally.score(0.5)["classes"]["blue"]["detected"] == 0
+
+
+def test_a_models_class_matches_a_label_whatever_its_blanks():
+    tally = Tally(["hex\xa0nut"])
+    tally.add([Detection("hex\xa0nut", LEFT, 1)], [Labelled("Hex nut", LEFT)])
     assert counts(tally) == [1, 1, 1, 1]
 
 
@@ -63,7 +100,7 @@ def random_photo(rng):
         for label, box in [*truth, Labelled("a", anywhere())]
         for _ in range(rng.integers(3))
     ]
-    return found, truth, [anywhere() for _ in range(rng.integers(2))]
+    return found, truth, [Labelled(str(rng.choice(NAMES)), anywhere()) for _ in range(rng.integers(3))]
 
 
 def by_pycocotools(photos):
@@ -74,16 +111,16 @@ def by_pycocotools(photos):
     labelled, detected = [], []
     for image, (found, truth, crowds) in enumerate(photos):
         labelled += [entry(image, *one, iscrowd=0) for one in truth]
-        labelled += [entry(image, name, crowd, iscrowd=1) for crowd in crowds for name in NAMES]
+        labelled += [entry(image, *one, iscrowd=1) for one in crowds]
         detected += [entry(image, label, box, score=confidence) for label, box, confidence in found]
-    coco = COCO()
-    coco.dataset = {
+    known = COCO()
+    known.dataset = {
         "images": [{"id": image} for image in range(len(photos))],
         "categories": [{"id": number} for number in range(len(NAMES))],
         "annotations": [{**one, "id": number} for number, one in enumerate(labelled, 1)],
     }
-    coco.createIndex()
-    judge = COCOeval(coco, coco.loadRes(detected), "bbox")
+    known.createIndex()
+    judge = COCOeval(known, known.loadRes(detected), "bbox")
     judge.params.iouThrs, judge.params.areaRng = np.array([0.5]), [[0, 1e10]]
     judge.evaluate()
     judge.accumulate()
