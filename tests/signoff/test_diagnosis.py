@@ -4,9 +4,11 @@ import base64
 import io
 import json
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 from xml.etree import ElementTree
 
 import numpy as np
@@ -17,7 +19,8 @@ from bitvgg.backends.opening import GoldenBackend
 from bitvgg.cli.main import main
 from bitvgg.runtime.errors import HardwareError
 from bitvgg.validation.comparison import Mismatch
-from bitvgg_golden import load_vectors, make_vectors, save_model, save_vectors, trace
+from bitvgg_flow.design import rtl_folder
+from bitvgg_golden import load_model, load_vectors, make_vectors, save_model, save_vectors, trace
 from bitvgg_sim.backends.waveform import record_layer
 from bitvgg_sim.stimulus.architectures import LayerShape, every_operator, random_model
 from bitvgg_sim.stimulus.random_graphs import random_images
@@ -98,8 +101,64 @@ def test_a_fault_that_does_not_recur_is_called_intermittent(validate, monkeypatc
 
 
 def test_a_diagnosis_that_cannot_be_saved_does_not_hide_the_mismatch(validate):
-    status, text = validate("bad.bvec --diagnosis m.bvgg")
+    status, text = validate("bad.bvec --diagnosis m.bvgg/out")
     assert status == 1 and "image 5, layer conv2" in text and "incomplete: cannot write" in text
+
+
+def test_a_mismatch_is_reported_before_its_waveform_is_built(validate, monkeypatch, capsys):
+    seen = []
+
+    def interrupted(*_):
+        seen.extend(
+            [capsys.readouterr().out, Path("r.html").read_text("utf-8"), Path("r.xml").read_text("utf-8")]
+        )
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("bitvgg_sim.backends.waveform.record_layer", interrupted)
+    line = "bad.bvec --config tiny --report r.html --junit r.xml"
+    status, text = validate(line)
+    assert status == 1 and "incomplete: interrupted" in text
+    assert len(seen) == 3 and all("image 5, layer conv2" in report for report in seen)
+    assert "FAIL: 4 values differ" in Path("r.html").read_text("utf-8")
+    status, data = validate(f"{line} --json")
+    assert (status, data["mismatches"], data["diagnosis"]["problem"]) == (1, 4, "interrupted")
+
+
+@pytest.mark.parametrize(("error", "expected"), [(KeyboardInterrupt, 130), (HardwareError("time-out"), 1)])
+def test_a_run_that_breaks_off_keeps_the_mismatch_that_it_had_found(validate, monkeypatch, error, expected):
+    model = load_model("m.bvgg")
+    calls = Mock(side_effect=[trace(model, load_vectors("bad.bvec").images[:4]), error])
+    monkeypatch.setattr(GoldenBackend, "trace", calls)
+    status, text = validate("bad.bvec --report r.html --junit r.xml")
+    assert status == expected
+    for report in (text, Path("r.html").read_text("utf-8")):
+        assert "FAIL: 1 value differs" in report and "layer pool1" in report and "broke off" in report
+    suite = ElementTree.parse("r.xml").find("testsuite")
+    assert [suite.get(name) for name in ("failures", "errors", "skipped")] == ["1", "1", "4"]
+
+
+def test_one_of_anything_is_singular(validate):
+    validate("bad.bvec")
+    one = load_vectors("bad.mismatch.bvec")
+    assert len(one.images) == 1
+    text = validate("bad.mismatch.bvec --report r.html --junit r.xml")[1]
+    text += Path("r.html").read_text("utf-8") + Path("r.xml").read_text("utf-8")
+    assert all(
+        part in text
+        for part in ("1 value differs on", "; 1 image,", ": 1 differs", "1 of 432 values differs")
+    )
+
+
+def test_every_report_says_when_the_rtl_was_another(validate, monkeypatch):
+    line = "good.bvec --config tiny --report r.html --junit r.xml"
+    assert "BITVGG_RTL" not in validate(line)[1] + Path("r.html").read_text("utf-8")
+    assert validate(f"{line} --json")[1]["rtl"] is None
+    copy = str(shutil.copytree(rtl_folder(), Path("mine").absolute()))
+    monkeypatch.setenv("BITVGG_RTL", "mine")
+    for report in (validate(line)[1], Path("r.html").read_text("utf-8"), Path("r.xml").read_text("utf-8")):
+        assert f"{copy}, from BITVGG_RTL" in report
+    assert validate(f"{line} --json")[1]["rtl"] == copy
+    assert "BITVGG_RTL" not in validate("good.bvec")[1]
 
 
 def test_the_waveform_holds_the_failing_layer_from_its_first_step(validate):
@@ -185,8 +244,8 @@ def test_a_files_name_stays_text():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("--report m.bvgg", "would overwrite the model"),
-        ("--junit ./good.bvec", "would overwrite the vectors"),
+        ("--report m.bvgg", "this command reads it"),
+        ("--junit ./good.bvec", "this command reads it"),
         ("--report r --junit r", "would overwrite the file of --report"),
         ("--report .", "cannot write"),
         ("--junit m.bvgg/r.xml", "cannot write"),

@@ -39,12 +39,20 @@ def add_config_argument(parser: argparse.ArgumentParser, default: str | None = D
     )
 
 
+class _SizeName(str):
+    """`source` is what was typed, which may be a file."""
+
+    source: str
+
+
 def _config_name(text: str) -> str:
     """Every size has a name, so a file is read once, before any work."""
     try:
-        return named_config(text).name
+        name = _SizeName(named_config(text).name)
     except BitvggError as error:
         raise argparse.ArgumentTypeError(str(error)) from error
+    name.source = text
+    return name
 
 
 def add_board_argument(parser: argparse._ActionsContainer, default: str | None = DEFAULT_BOARD) -> None:

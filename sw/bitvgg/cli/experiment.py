@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import get_args
 
 from bitvgg_golden.errors import require
-from bitvgg_golden.files import atomic_write
+from bitvgg_golden.files import atomic_write, check_writable
 
 from ..backends import backend_kinds
 from ..experiments import EXPERIMENTS
@@ -63,13 +63,16 @@ def run(args: argparse.Namespace) -> Outcome:
         warn(f"warning: --backend is not used by the {args.name} experiment; it is for device")
     training = {name: getattr(args, name) for name in ("epochs", "limit") if getattr(args, name)}
     trials = experiment.trials(Budget(args.budget, args.seeds, args.backend or Budget.backend, training))
+    plot = args.output / f"{args.name}.png"
+    for path in (plot, plot.with_suffix(".json")):
+        check_writable(path, is_own=not path.is_symlink())
     results = _stored(args, trials) if args.stored else _measured(args, trials)
     progress = {"version": VERSION, "experiment": args.name, "trials": len(trials), "finished": len(results)}
     if len(results) < len(trials) and not args.stored:
         advice = f"Copy the other shards' files into {args.output / TRIALS_FOLDER} and run this again."
         return Outcome(progress, f"{len(results)} of {len(trials)} trials are finished. {advice}")
 
-    report, plot = experiment.report(results), args.output / f"{args.name}.png"
+    report = experiment.report(results)
     data = {**progress, "table": [dict(zip(report.header, row, strict=True)) for row in report.rows]}
     save_figure(report.figure, plot)
     with atomic_write(plot.with_suffix(".json")) as file:

@@ -12,9 +12,11 @@ from importlib import import_module, metadata
 from typing import Any, NoReturn, TextIO
 
 from bitvgg_golden import BitvggError
+from bitvgg_golden.files import writes_checked_by
 
 from ..runtime.errors import HardwareError
 from ..signals import Stopped, stop_signals_interrupt
+from .guard import Guard
 
 # What a shell reports for a program that SIGPIPE ended.
 CLOSED_PIPE_STATUS = 141
@@ -130,13 +132,15 @@ def _run(argv: list[str]) -> int:
             command.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help=json_help)
     try:
         args = parser.parse_args(argv)
+        guard = Guard(args)
+        guard.check_outputs()
     except BitvggError:
         if hasattr(module, "on_bad_usage"):
             module.on_bad_usage(argv)
         raise
     if "settle_backend" in args:
         args.settle_backend(args)
-    with redirect_stdout(sys.stderr if args.json else sys.stdout):
+    with writes_checked_by(guard.check), redirect_stdout(sys.stderr if args.json else sys.stdout):
         outcome = module.run(args)
     print(json.dumps(outcome.data) if args.json else outcome.text)
     return 0 if outcome.passed else 1

@@ -4,9 +4,9 @@ import argparse
 from collections import Counter
 from pathlib import Path
 
-from bitvgg_golden import BitvggError
+from bitvgg_golden.files import check_writable
 
-from ..shipped import load_model, model_path
+from ..shipped import load_model
 from .arguments import add_model_argument
 from .printing import Outcome
 
@@ -25,8 +25,7 @@ def run(args: argparse.Namespace) -> Outcome:
     from ..qonnx.exporter import build_graph, check_export, save_graph
 
     model = load_model(args.model)
-    if args.output.exists() and args.output.samefile(model_path(args.model)):
-        raise BitvggError(f"{args.output} is the model itself; choose another output file")
+    check_writable(args.output)
     graph = build_graph(model, args.float_scores)
     check = check_export(model, graph)
     passed = args.float_scores or check.same_outputs == check.inputs

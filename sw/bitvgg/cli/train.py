@@ -62,11 +62,12 @@ def run(args: argparse.Namespace) -> Outcome:
         return _run_detector(args, recipe, start)
     # Imported late, because torch takes seconds to load and mistakes should not wait for it.
     from ..training.run import train
-    from ..training.stages import MODEL_FILE
+    from ..training.run_folder import MODEL_FILE, RunFolder
 
-    result = train(
-        recipe, args.data, args.output, start=start, restart=args.restart, test_limit=args.test_limit
-    )
+    with RunFolder(args.output) as folder:
+        result = train(
+            recipe, args.data, folder, start=start, restart=args.restart, test_limit=args.test_limit
+        )
     exported, path = result.export, args.output / MODEL_FILE
     data = {
         "model": exported and str(path),
@@ -93,11 +94,12 @@ def run(args: argparse.Namespace) -> Outcome:
 
 def _run_detector(args: argparse.Namespace, recipe: Recipe, start: Model | None) -> Outcome:
     from ..training.detector.run import SHEET_FILE, train_detector
-    from ..training.stages import MODEL_FILE
+    from ..training.run_folder import MODEL_FILE, RunFolder
 
-    result = train_detector(
-        recipe, args.data, args.output, warn, start=start, restart=args.restart, test_limit=args.test_limit
-    )
+    with RunFolder(args.output, [SHEET_FILE]) as folder:
+        result = train_detector(
+            recipe, args.data, folder, warn, start=start, restart=args.restart, test_limit=args.test_limit
+        )
     path, sheet, head = args.output / MODEL_FILE, args.output / SHEET_FILE, result.head
     data = {"model": str(path), "sheet": str(sheet), **asdict(head), "split_scores": result.scores}
     lines = [f"Wrote {path}, with the threshold {head.threshold}, and its results in {sheet}."]

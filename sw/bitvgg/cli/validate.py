@@ -1,6 +1,7 @@
 """`bitvgg validate`: a back end against test vectors, layer by layer."""
 
 import argparse
+import os
 from functools import partial
 from pathlib import Path
 
@@ -51,6 +52,7 @@ def run(args: argparse.Namespace) -> Outcome:
         simulated=args.backend not in BOARDS,
         config=args.config if kind.is_simulator else None,
         max_cycles=args.max_cycles,
+        rtl=os.path.abspath(rtl) if kind.is_simulator and (rtl := os.environ.get("BITVGG_RTL")) else None,
     )
     run_validation(
         verdict,
@@ -59,9 +61,14 @@ def run(args: argparse.Namespace) -> Outcome:
         soak_seconds=args.soak,
         diagnosis_folder=args.diagnosis,
         record_waveform=None if args.no_waveform else kind.record_waveform,
+        on_mismatch=lambda: print(_findings(verdict), flush=True),
     )
-    lines = [_table(verdict), "", *verdict.timing(), *verdict.summary()]
-    return Outcome(verdict.as_json(), "\n".join(lines), verdict.passed)
+    text = "\n".join(verdict.diagnosis.lines()) if verdict.diagnosis else _findings(verdict)
+    return Outcome(verdict.as_json(), text, verdict.passed)
+
+
+def _findings(verdict: Verdict) -> str:
+    return "\n".join([_table(verdict), "", *verdict.timing(), *verdict.findings()])
 
 
 def _table(verdict: Verdict) -> str:

@@ -4,8 +4,10 @@ import argparse
 from pathlib import Path
 
 from bitvgg_golden import BitvggError, Model, make_vectors, save_vectors
+from bitvgg_golden.files import check_writable
 from bitvgg_golden.maps import Array
 from bitvgg_golden.vectors import check_vector_count
+from bitvgg_golden.wording import counted
 
 from ..batches import load_batch, to_images
 from ..compiler import refusals
@@ -13,7 +15,7 @@ from ..data.checks import data_images
 from ..progress import progress_bar
 from ..samples import sample_images
 from ..shipped import load_model
-from .arguments import add_model_argument, check_output, positive_int, whole_number
+from .arguments import add_model_argument, positive_int, whole_number
 from .printing import Outcome, library_warnings, warn
 
 
@@ -37,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Outcome:
     model = load_model(args.model)
-    check_output(args.output, args.model, args.inputs)
+    check_writable(args.output)
     refused = [str(refusal) for refusal in refusals(model)]
     for reason in refused:
         warn(f"warning: the engine refuses {reason}")
@@ -46,7 +48,9 @@ def run(args: argparse.Namespace) -> Outcome:
         with progress_bar(total=len(images), unit="image", delay=2, leave=False) as progress:
             vectors = make_vectors(model, images, progress=progress.update)
     except MemoryError as error:
-        raise BitvggError(f"out of memory for the vectors of {args.count:,} images; lower -n") from error
+        raise BitvggError(
+            f"out of memory for the vectors of {counted(args.count, 'image')}; lower -n"
+        ) from error
     save_vectors(vectors, args.output)
     return Outcome(
         {
@@ -56,7 +60,7 @@ def run(args: argparse.Namespace) -> Outcome:
             "model_hash": vectors.model_hash,
             "refusals": refused,
         },
-        f"Wrote {args.output}: {len(images)} image{'s' * (len(images) > 1)}, {len(model.layers)} layers",
+        f"Wrote {args.output}: {counted(len(images), 'image')}, {counted(len(model.layers), 'layer')}",
     )
 
 

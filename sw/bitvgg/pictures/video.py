@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import re
-import tempfile
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +17,6 @@ CAMERA_SIZE = (640, 480)
 STREAM_TIMEOUT_MS = 5000
 RECONNECT_SECONDS = 1.0
 DEFAULT_RATE = 25.0
-CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}
 
 
 def is_live(source: str) -> bool:
@@ -112,34 +109,6 @@ class LiveFeed:
             self.connected = connected
             name = without_secrets(self._source)
             self._report(f"{name} is back" if connected else f"lost {name}; trying again")
-
-
-@contextmanager
-def video_writer(path: Path, rate: float) -> Iterator[Callable[[Array], None]]:
-    """Yield a function that adds a frame. The file replaces `path` only if the block finishes."""
-    if path.suffix.lower() not in CODECS:
-        raise BitvggError(f"cannot write {path}: give it one of the suffixes {', '.join(CODECS)}")
-    if path.exists() and not path.is_file():
-        raise BitvggError(f"cannot write {path}: it is not a regular file")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    writer, size = cv2.VideoWriter(), list[int]()
-
-    def add(frame: Array) -> None:
-        if not size:
-            size.extend(frame.shape[1::-1])
-            if not writer.open(str(partial), writer.fourcc(*CODECS[partial.suffix]), rate, size):
-                raise BitvggError(f"cannot write {path}: OpenCV has no encoder for it; try .avi")
-        # A camera may come back with another size, and OpenCV would silently drop those frames.
-        writer.write(cv2.cvtColor(cv2.resize(frame, size), cv2.COLOR_RGB2BGR))
-
-    with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as scratch:
-        partial = Path(scratch, f"partial{path.suffix.lower()}")
-        try:
-            yield add
-        finally:
-            writer.release()
-        if size:
-            partial.replace(path)
 
 
 def _capture(source: str, live: bool) -> Any:

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from bitvgg_golden import BitvggError
-from bitvgg_golden.files import atomic_write
+from bitvgg_golden.files import atomic_write, check_writable, first_bytes
 
 VERSION = 2
 
@@ -25,7 +25,7 @@ def save_checkpoint(path: Path, identity: dict[str, Any], state: dict[str, Any])
 
 
 def load_checkpoint(path: Path, identity: dict[str, Any], advice: str) -> dict[str, Any]:
-    """The state in `path`, provided that it was saved with the same `identity`. Errors end in `advice`."""
+    """The state to go on from, if it was saved with the same `identity`. Errors end in `advice`."""
     unreadable = (zipfile.BadZipFile, zlib.error, pickle.UnpicklingError, RuntimeError, EOFError, ValueError)
     try:
         # torch.load does not check the archive's sums.
@@ -43,7 +43,14 @@ def load_checkpoint(path: Path, identity: dict[str, Any], advice: str) -> dict[s
         raise BitvggError(f"{path} is damaged or not a checkpoint; {advice}") from error
     if differences:
         raise BitvggError(f"{path} is from a run that differs in {', '.join(differences)}; {advice}")
+    check_writable(path, is_own=True)
     return saved["state"]
+
+
+def is_foreign(path: Path) -> bool:
+    """Whether another program wrote it. Ours name their parts at the start, even if the rest is damaged."""
+    head = first_bytes(path, 1024)
+    return bool(head) and b"identity" not in head
 
 
 def _upgrade(state: dict[str, Any]) -> None:

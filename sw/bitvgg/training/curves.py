@@ -15,10 +15,11 @@ from bitvgg_golden.files import atomic_write
 from .loop import Epoch
 
 VERSION = 1
+CURVES_FILES = NUMBERS_FILE, PLOT_FILE = "curves.json", "curves.png"
 
 
 def save_curves(folder: Path, history: Sequence[Epoch], validation: str = "validation") -> None:
-    with atomic_write(folder / "curves.json") as file:
+    with atomic_write(folder / NUMBERS_FILE) as file:
         file.write(json.dumps({"version": VERSION, "epochs": list(map(asdict, history))}, indent=1).encode())
     figure = Figure(figsize=(9, 3.4), layout="constrained")
     loss, accuracy = figure.subplots(1, 2)
@@ -33,7 +34,7 @@ def save_curves(folder: Path, history: Sequence[Epoch], validation: str = "valid
         axes.set(xlabel="epoch", ylabel=label)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axes.grid(alpha=0.3)
-    save_figure(figure, folder / "curves.png")
+    save_figure(figure, folder / PLOT_FILE)
 
 
 def save_figure(figure: Figure, path: Path) -> None:

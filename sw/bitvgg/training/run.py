@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bitvgg_golden import Model, model_hash, predict, save_model
+from bitvgg_golden import Model, model_hash, predict
 from bitvgg_golden.maps import Array
 
 from ..data import Split
@@ -17,7 +17,8 @@ from .export import export
 from .inputs import Inputs, load_inputs
 from .model_recipe import recipe_for
 from .recipe import Recipe
-from .stages import MODEL_FILE, trained_stages
+from .run_folder import RunFolder
+from .stages import trained_stages
 from .trainer import Trainer
 
 GOLDEN_BATCH = 100
@@ -38,13 +39,13 @@ class Result:
 def train(
     recipe: Recipe,
     data: Path,
-    output: Path,
+    folder: RunFolder,
     *,
     start: Model | None = None,
     restart: bool = False,
     test_limit: int | None = None,
 ) -> Result:
-    """Train into the folder `output`, going on from the checkpoints there unless `restart`."""
+    """Train into `folder`, going on from the checkpoints there unless `restart`."""
     if start is not None:
         recipe = recipe_for(start, recipe)
     inputs = load_inputs(recipe, data, start, test_limit)
@@ -59,13 +60,13 @@ def train(
     for trainer in trained_stages(
         recipe,
         trainer_for,
-        output,
+        folder,
         restart=restart,
         description=f"{len(inputs.train):,} {inputs.description} in {len(inputs.train.class_names)} classes",
         images=inputs.train.digest(),
         starting_model=model_hash(start) if start else None,
     ):
-        exported = _save_model(trainer, inputs, output)
+        exported = _save_model(trainer, inputs, folder)
     return _tested(trainer, inputs.test, exported)
 
 
@@ -76,11 +77,11 @@ def golden_classes(model: Model, images: Array) -> Array:
     return np.concatenate([predict(model, images[at : at + GOLDEN_BATCH]).argmax(axis=1) for at in starts])
 
 
-def _save_model(trainer: Trainer, inputs: Inputs, output: Path) -> Conversion | None:
+def _save_model(trainer: Trainer, inputs: Inputs, folder: RunFolder) -> Conversion | None:
     if trainer.recipe.network.weights == "float":
         return None
     exported = export(trainer.network, inputs.test, inputs.coding)
-    save_model(exported.model, output / MODEL_FILE)
+    folder.save_model(exported.model)
     return exported
 
 

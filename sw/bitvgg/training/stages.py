@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import sys
 from collections.abc import Callable, Iterator
-from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,16 +14,15 @@ from .checkpoint import load_checkpoint, save_checkpoint
 from .curves import save_curves
 from .loop import Loop
 from .recipe import Recipe
+from .run_folder import RunFolder
 
-MODEL_FILE = "model.bvgg"
-CHECKPOINT_FILE = "checkpoint.pt"
 _Trainer = TypeVar("_Trainer", bound=Loop[Any])
 
 
 def trained_stages(
     recipe: Recipe,
     trainer_for: Callable[[Recipe, _Trainer | None], _Trainer],
-    output: Path,
+    folder: RunFolder,
     *,
     restart: bool,
     description: str,
@@ -38,7 +36,9 @@ def trained_stages(
     stages, before = recipe.by_stage(), None
     for number, stage in enumerate(stages, 1):
         trainer = trainer_for(stage, before)
-        checkpoint = _checkpoint_path(output, number)
+        if number == 1:
+            folder.claim()
+        checkpoint = folder.checkpoint(number)
         identity = {
             **_settings(stage, before),
             "images": images,
@@ -48,25 +48,16 @@ def trained_stages(
             advice = "choose another folder, or pass --restart to replace it"
             trainer.load_state_dict(load_checkpoint(checkpoint, identity, advice))
         else:
-            # An unwritable folder shows now, not after the first epoch.
+            folder.begin()
             save_checkpoint(checkpoint, identity, trainer.state_dict())
             if restart and number == 1:
-                _remove_later_stages(output)
+                folder.remove_later_stages()
         if number == len(stages) or not trainer.finished:
             place = f"stage {number} of {len(stages)}: " * (len(stages) > 1)
             print(f"{place}{description}, {_plan(trainer)}", file=sys.stderr)
             _run_epochs(trainer, checkpoint, identity)
             yield trainer
         before = trainer
-
-
-def _checkpoint_path(output: Path, stage: int) -> Path:
-    return output / (CHECKPOINT_FILE if stage == 1 else f"checkpoint-{stage}.pt")
-
-
-def _remove_later_stages(output: Path) -> None:
-    for path in takewhile(Path.exists, (_checkpoint_path(output, stage) for stage in count(2))):
-        path.unlink()
 
 
 def _run_epochs(trainer: Loop[Any], checkpoint: Path, identity: dict[str, Any]) -> None:

@@ -1,6 +1,7 @@
 """Compares a back end with test vectors: every layer of a traced run, and the outputs of an untraced one."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -94,8 +95,16 @@ class Report:
         return next((layer.first for layer in (*self.layers, *self.untraced) if layer.first), None)
 
 
-def validate(backend: Backend, vectors: Vectors, soak_seconds: float = 0) -> Report:
-    """With `soak_seconds`, repeat the vectors for that long, or until a round finds a mismatch."""
+def validate(
+    backend: Backend,
+    vectors: Vectors,
+    soak_seconds: float = 0,
+    on_start: Callable[[Report], object] | None = None,
+) -> Report:
+    """With `soak_seconds`, repeat the vectors for that long, or until a round finds a mismatch.
+
+    `on_start` gets the report that is being filled, so that what it has found outlives a failure.
+    """
     model = backend.model
     vectors.check_made_for(model)
     layers = [
@@ -104,6 +113,8 @@ def validate(backend: Backend, vectors: Vectors, soak_seconds: float = 0) -> Rep
     outputs = [output.source - 1 for output in model.results]
     untraced = [Comparison(layers[index].name, layers[index].shape) for index in outputs]
     report = Report(layers, untraced, len(vectors.images))
+    if on_start:
+        on_start(report)
     started = time.monotonic()
     total = None if soak_seconds else report.images
     with progress_bar(total=total, desc="validate", unit="image", leave=False) as progress:

@@ -39,7 +39,7 @@ class Diagnosis:
 def diagnose(
     backend: Backend, vectors: Vectors, first: Mismatch, stem: Path, record: WaveformRecorder | None
 ) -> Diagnosis:
-    """A step that fails is only noted: it must not hide the mismatch."""
+    """A step that fails or is interrupted is only noted: the run has failed already."""
     found = Diagnosis()
     try:
         fewer, recurs = minimal_vectors(backend, vectors, first)
@@ -48,9 +48,13 @@ def diagnose(
         if record and isinstance(backend, Accelerator):
             record(backend.model, backend.config, fewer.images, first, Path(f"{stem}.vcd"))
             found.waveform = f"{stem}.vcd"
-    except (BitvggError, OSError) as error:
-        found.problem = str(error)
+    except (BitvggError, OSError, MemoryError, KeyboardInterrupt) as error:
+        found.problem = cause_of(error)
     return found
+
+
+def cause_of(error: BaseException) -> str:
+    return str(error) or ("interrupted" if isinstance(error, KeyboardInterrupt) else type(error).__name__)
 
 
 def minimal_vectors(backend: Backend, vectors: Vectors, first: Mismatch) -> tuple[Vectors, bool]:

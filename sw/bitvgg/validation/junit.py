@@ -2,6 +2,8 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from bitvgg_golden.wording import counted
+
 from .comparison import Report
 from .verdict import NO_HARDWARE, Verdict
 
@@ -18,7 +20,7 @@ def junit_xml(verdict: Verdict) -> str:
         _add(properties, "property", name=name, value=value)
     if verdict.error or not verdict.report:
         _add(_case(suite, "run"), "error", message=str(verdict.error))
-    else:
+    if verdict.report and (verdict.report.mismatches or not verdict.error):
         _add_checks(suite, verdict, verdict.report)
     for attribute, tag in _COUNTS.items():
         suite.set(attribute, str(len(list(suite.iter(tag)))))
@@ -31,8 +33,11 @@ def _add_checks(suite: Element, verdict: Verdict, report: Report) -> None:
     for name, comparison, _ in report.rows:
         case = _case(suite, name)
         if comparison.first:
-            count = f"{comparison.mismatches} of {comparison.values} values differ"
+            verb = "differs" if comparison.mismatches == 1 else "differ"
+            count = f"{comparison.mismatches:,} of {counted(comparison.values, 'value')} {verb}"
             _add(case, "failure", message=count).text = _printable(f"First difference: {comparison.first}")
+        elif verdict.error:
+            _add(case, "skipped", message="the run broke off")
         elif not verdict.hardware:
             _add(case, "skipped", message=f"{NO_HARDWARE}: {verdict.backend} only reproduced the vectors")
     if verdict.max_cycles is not None:

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from bitvgg_golden.maps import Array
+from bitvgg_golden.wording import counted
 
 from .comparison import Comparison, Report
 from .verdict import NO_HARDWARE, Verdict
@@ -26,6 +27,7 @@ _LABELS = {
     "vectors": "Vectors",
     "backend": "Back end",
     "engine": "Engine",
+    "rtl": "RTL",
 }
 
 _STYLE = """
@@ -101,11 +103,12 @@ def _pictures(report: Report) -> str:
         return ""
     figures = "\n".join(_figure(name, layer) for name, layer in failed[:MOST_PICTURED_LAYERS])
     left_out = len(failed) - MOST_PICTURED_LAYERS
+    later = counted(left_out, "later layer differs", "later layers differ")
     return (
         "<h2>Where the differences lie</h2>\n"
         "<p>Grey is equal in every image, and darker red is more differences. Rings mark small ones."
         " Position (0, 0) is at the top left, and channel 0 at the left."
-        f"{f' {left_out} later layers differ too.' if left_out > 0 else ''}</p>\n"
+        f"{f' {later} too.' if left_out > 0 else ''}</p>\n"
         f'<div class="pictures">\n{figures}\n</div>\n'
     )
 
@@ -115,14 +118,14 @@ def _figure(name: str, layer: Comparison) -> str:
     if layer.by_position.ndim:
         scale = _PICTURE_PIXELS / max(layer.by_position.shape)
         height, width = (max(round(side * scale), 8) for side in layer.by_position.shape)
-        pictures = _picture(layer.by_position, width, height, "positions")
-    pictures += _picture(layer.by_channel[None], _PICTURE_PIXELS, 20, "channels")
-    caption = f"<b>{escape(name)}</b>: {layer.mismatches:,} differ"
+        pictures = _picture(layer.by_position, width, height, "position")
+    pictures += _picture(layer.by_channel[None], _PICTURE_PIXELS, 20, "channel")
+    caption = f"<b>{escape(name)}</b>: {counted(layer.mismatches, 'differs', 'differ')}"
     return f"<figure><figcaption>{caption}</figcaption>{pictures}</figure>"
 
 
 def _picture(counts: Array, width: int, height: int, what: str) -> str:
-    label = f"{np.count_nonzero(counts):,} of {counts.size:,} {what}"
+    label = f"{np.count_nonzero(counts):,} of {counted(counts.size, what)}"
     # Shrinking by the maximum keeps a lone difference visible.
     for axis in (0, 1):
         step = -(-counts.shape[axis] // _PICTURE_PIXELS)

@@ -1,14 +1,15 @@
 """The page and the JUnit file on disk. Neither may go on saying PASS after a run that did not pass."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from bitvgg_golden import BitvggError
-from bitvgg_golden.files import atomic_write, check_writable
+from bitvgg_golden.files import atomic_write, check_writable, first_bytes
 
 from . import junit, page
+from .diagnosis import cause_of
 from .verdict import Verdict
 
 # A report of any release has its mark within this many bytes of its start.
@@ -28,37 +29,28 @@ class ReportFiles:
                     path.resolve().unlink()
 
     @contextmanager
-    def following(self, verdict: Verdict, inputs: Mapping[Path, str]) -> Iterator[None]:
-        """The files hold `verdict` however the block ends. `inputs` names files that they may not replace."""
+    def following(self, verdict: Verdict) -> Iterator[None]:
+        """The files hold `verdict` however the block ends."""
         self.discard_earlier()
-        self._check(inputs)
+        for path in filter(None, (self.page, self.junit)):
+            check_writable(path)
         # For a run that is killed outright.
-        self._write(verdict)
+        self.write(verdict)
         try:
             yield
         except BaseException as error:
-            unnamed = "interrupted" if isinstance(error, KeyboardInterrupt) else type(error).__name__
-            verdict.error = str(error) or unnamed
+            verdict.error = cause_of(error)
             with suppress(BitvggError):
-                self._write(verdict)
+                self.write(verdict)
             raise
         verdict.error = None
         try:
-            self._write(verdict)
+            self.write(verdict)
         except BaseException:
             self.discard_earlier()
             raise
 
-    def _check(self, inputs: Mapping[Path, str]) -> None:
-        taken = {path.resolve(): name for path, name in inputs.items()}
-        for option, path in (("--report", self.page), ("--junit", self.junit)):
-            if path:
-                if path.resolve() in taken:
-                    raise BitvggError(f"{option} {path} would overwrite {taken[path.resolve()]}")
-                check_writable(path)
-                taken[path.resolve()] = f"the file of {option}"
-
-    def _write(self, verdict: Verdict) -> None:
+    def write(self, verdict: Verdict) -> None:
         for path, render in ((self.page, page.html_page), (self.junit, junit.junit_xml)):
             if path:
                 with atomic_write(path) as file:
@@ -66,6 +58,5 @@ class ReportFiles:
 
 
 def _is_report(path: Path) -> bool:
-    with path.open("rb") as file:
-        head = file.read(_HEAD_BYTES)
+    head = first_bytes(path, _HEAD_BYTES)
     return head.startswith(b"<") and any(mark.encode() in head for mark in (page.MARK, junit.MARK))

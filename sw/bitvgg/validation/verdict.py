@@ -5,6 +5,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from bitvgg_golden.wording import counted
+
 from .comparison import Report
 from .diagnosis import Diagnosis
 
@@ -25,7 +27,8 @@ class Hardware:
 class Verdict:
     """Filled in as the run goes. It does not pass until `error` is cleared, which is the last step.
 
-    `config` is the engine that was asked for, where the back end offers a choice.
+    `config` is the engine that was asked for, where the back end offers a choice. `rtl` is the folder that
+    `BITVGG_RTL` named, if that was simulated in place of bitvgg's own.
     """
 
     model: str
@@ -34,6 +37,7 @@ class Verdict:
     simulated: bool
     config: str | None = None
     max_cycles: int | None = None
+    rtl: str | None = None
     date: str = field(default_factory=lambda: datetime.now().astimezone().isoformat(timespec="seconds"))
     model_hash: str | None = None
     hardware: Hardware | None = None
@@ -55,7 +59,8 @@ class Verdict:
         if self.max_cycles is None:
             return None
         if self.cycles is None:
-            return f"the limit of {self.max_cycles:,} cycles was not checked: {self.backend} counted none"
+            limit = counted(self.max_cycles, "cycle")
+            return f"the limit of {limit} was not checked: {self.backend} counted none"
         if self.cycles > self.max_cycles:
             return f"one image takes {self.cycles:,} cycles, over the limit of {self.max_cycles:,}"
         return None
@@ -79,7 +84,12 @@ class Verdict:
             "vectors": str(self.vectors),
             "backend": self.backend,
             "engine": engine,
+            **({"rtl": self._rtl_origin} if self.rtl else {}),
         }
+
+    @property
+    def _rtl_origin(self) -> str:
+        return f"{self.rtl}, from BITVGG_RTL"
 
     def timing(self) -> list[str]:
         if self.cycles is None or not self.hardware:
@@ -91,20 +101,26 @@ class Verdict:
 
     def summary(self) -> list[str]:
         """The first line starts with PASS or FAIL, and PASS is nowhere in a run that failed."""
+        return [*self.findings(), *(self.diagnosis.lines() if self.diagnosis else [])]
+
+    def findings(self) -> list[str]:
+        """All that is known before a diagnosis."""
+        return [*self._result(), *([f"RTL: {self._rtl_origin}"] if self.rtl else [])]
+
+    def _result(self) -> list[str]:
         report = self.report
-        if self.error or not report:
+        if not report or (self.error and not report.mismatches):
             return [f"FAIL: {self.error}"]
         target = f"{self.backend} ({self.hardware.config if self.hardware else NO_HARDWARE})"
         rounds = f" × {report.rounds:,} rounds" if report.rounds > 1 else ""
-        work = f"{report.images:,} images{rounds}, {report.seconds:.1f} s"
+        work = f"{counted(report.images, 'image')}{rounds}, {report.seconds:.1f} s"
         gate = [f"FAIL: {self.missed_gate}"] if self.missed_gate else []
         if report.mismatches:
-            return [
-                f"FAIL: {report.mismatches:,} values differ on {target}; {work}",
-                f"First difference: {report.first_mismatch}",
-                *(self.diagnosis.lines() if self.diagnosis else []),
-                *gate,
-            ]
+            differ = f"FAIL: {counted(report.mismatches, 'value differs', 'values differ')} on {target}"
+            first = f"First difference: {report.first_mismatch}"
+            if self.error:
+                return [differ, first, f"Then the run broke off: {self.error}"]
+            return [f"{differ}; {work}", first, *gate]
         if gate:
             return [*gate, f"No value differs on {target}; {work}"]
         if not self.hardware:
@@ -124,6 +140,7 @@ class Verdict:
             "verdict": self.summary()[0],
             "hardware_checked": hardware is not None,
             **self.provenance,
+            "rtl": self.rtl,
             "simulated": self.simulated,
             "config": hardware and hardware.config,
             "clock_mhz": hardware and hardware.clock_mhz,

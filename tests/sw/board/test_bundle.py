@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import nbformat
 import pytest
@@ -86,3 +87,31 @@ def test_bad_input_writes_nothing(command, tmp_path, capsys, spoil, message):
     assert main(command) == 2
     assert message in capsys.readouterr().err
     assert not (tmp_path / "board").exists()
+
+
+def test_a_model_that_was_put_into_a_bundle_stays(folder, command, capsys):
+    save_model(small_model(2), folder / "model.bvgg")
+    before = (folder / "model.bvgg").read_bytes()
+    assert main(command) == 2
+    assert "no bundle put there" in capsys.readouterr().err
+    assert (folder / "model.bvgg").read_bytes() == before
+    assert main(["bundle", str(folder / "model.bvgg"), "-o", str(folder)]) == 0
+
+
+@pytest.mark.parametrize("written", range(4))
+@pytest.mark.parametrize("over_another", [False, True])
+def test_an_interrupted_bundle_is_finished_by_its_rerun(
+    command, tmp_path, monkeypatch, written, over_another
+):
+    folder = tmp_path / "board"
+    monkeypatch.setattr("bitvgg.board.bundle.pack_wheel", lambda: ("bitvgg-0.whl", b""))
+    if over_another:
+        save_model(small_model(2), tmp_path / "other.bvgg")
+        assert main(["bundle", str(tmp_path / "other.bvgg"), "-o", str(folder)]) == 0
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", Mock(side_effect=[*[None] * written, KeyboardInterrupt]))
+        assert main(command) == 130
+    # What `kill -9` leaves as well.
+    (folder / ".0123456789abcdef.part").touch()
+    assert main(command) == 0
+    assert (folder / "model.bvgg").read_bytes() == (tmp_path / "mine.bvgg").read_bytes()

@@ -37,7 +37,7 @@ def test_validate_prints_each_layer_and_a_verdict(bitvgg):
         ("info a.bvgg --classes 3", "go with --net"),
         ("vectors a.bvgg -n 0 -o out", "not a positive whole number"),
         ("vectors a.bvgg -n 99999999999 -o out", "2 GiB limit"),
-        ("vectors a.bvgg -o a.bvgg", "is the model itself"),
+        ("vectors a.bvgg -o a.bvgg", "this command reads it"),
         ("vectors a.bvgg -o a.bvec/out", "cannot write"),
         ("eval a.bvgg --data nowhere", "nowhere"),
         ("", "required"),

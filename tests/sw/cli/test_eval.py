@@ -61,7 +61,7 @@ def test_a_gate_that_looks_like_a_fraction_draws_a_warning(evaluate):
         ("--min-accuracy 101", "not a percentage"),
         ("--confusion c.txt", "does not end in .png"),
         ("--confusion m.bvgg/c.png", "is not a folder"),
-        ("--save-scores m.bvgg", "is the model itself"),
+        ("--save-scores m.bvgg", "this command reads it"),
     ],
 )
 def test_bad_options_are_refused_before_the_work(evaluate, monkeypatch, options, message):

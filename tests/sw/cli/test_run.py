@@ -182,8 +182,8 @@ def test_classify_and_eval_read_the_first_of_several_outputs(bitvgg):
             "pixel/255 of shape (n, 3, 32, 32), or uint8 pixels of shape (n, 32, 32, 3)",
         ),
         ("run cifar10 nchw.npy -o y.npy", "the batch is uint8 of shape (1, 3, 32, 32)"),
-        ("run signal.bvgg signal.npy -o signal.npy", "holds the inputs"),
-        ("run signal.bvgg signal.npy -o signal.bvgg", "is the model itself"),
+        ("run signal.bvgg signal.npy -o signal.npy", "this command reads it"),
+        ("run signal.bvgg signal.npy -o signal.bvgg", "this command reads it"),
         ("vectors signal.bvgg --data data -o y.npy", "give a batch with --inputs"),
         ("vectors map.bvgg --data data --inputs picture.npy -o y.npy", "not allowed with"),
         (

@@ -59,7 +59,7 @@ def test_a_mismatch_writes_nothing(bitvgg, monkeypatch):
     [
         ("cut.TFLITE -o m.bvgg", "truncated or damaged"),
         ("nowhere.tflite -o m.bvgg", "it is not a file"),
-        ("net.tflite -o net.tflite", "is the graph or its inputs"),
+        ("net.tflite -o net.tflite", "this command reads it"),
         ("net.tflite -o m.bvgg --limit 3", "--limit needs"),
         ("net.tflite -o m.bvgg --inputs x.npy --data .", "not both"),
         ("net.tflite -o m.bvgg --inputs net.tflite", "not a whole .npy"),

@@ -9,6 +9,7 @@ import torch
 
 from bitvgg import load_model
 from bitvgg.cli.main import main
+from bitvgg.shipped import model_path
 from bitvgg.training.trainer import Trainer
 from support.data_sets import patterns, write_class_folders, write_mnist
 
@@ -54,7 +55,7 @@ def test_a_run_leaves_a_model_that_agrees_with_pytorch(command, tmp_path, capsys
     assert result["golden_accuracy"] == result["torch_accuracy"] >= 90
     assert (result["test_images"], result["disagreements"], result["differing_codes"]) == (50, 0, 0)
     left = {path.name for path in (tmp_path / "run").iterdir()}
-    assert left == {"model.bvgg", "checkpoint.pt", "curves.png", "curves.json"}
+    assert left - {".lock"} == {"model.bvgg", "checkpoint.pt", "curves.png", "curves.json", "run.json"}
     assert len(json.loads((tmp_path / "run/curves.json").read_text())["epochs"]) == 3
 
 
@@ -140,6 +141,50 @@ def test_another_run_in_the_folder_is_kept_unless_restarted(command, tmp_path, c
     assert (tmp_path / "run/checkpoint.pt").read_bytes() == before
     outcome(command("--epochs", 1, "--restart"), capsys)
     assert (tmp_path / "run/checkpoint.pt").read_bytes() != before
+
+
+def test_a_model_that_the_run_did_not_make_stays(command, tmp_path, capsys):
+    model, theirs = tmp_path / "run/model.bvgg", model_path("mnist").read_bytes()
+    model.parent.mkdir()
+    model.write_bytes(theirs)
+    for options in ((), ("--restart",)):
+        assert "no run in this folder made" in refusal(command(*options), capsys)
+    assert "this command reads it" in refusal(command("--from", model), capsys)
+    assert model.read_bytes() == theirs
+
+    model.unlink()
+    outcome(command("--epochs", 1), capsys)
+    assert "this command reads it" in refusal(command("--from", model, "--restart"), capsys)
+    ours = model.read_bytes()
+    model.write_bytes(theirs)
+    assert "no run in this folder made" in refusal(command("--epochs", 1), capsys)
+    assert model.read_bytes() == theirs
+
+    # A run of the first release has no record.
+    model.write_bytes(ours)
+    (tmp_path / "run/run.json").unlink()
+    outcome(command("--epochs", 1), capsys)
+    (tmp_path / "run/checkpoint.pt").unlink()
+    assert "no checkpoint" in refusal(command("--epochs", 1), capsys)
+    torch.save({"weight": torch.ones(3)}, tmp_path / "run/checkpoint.pt")
+    assert "not a checkpoint of bitvgg" in refusal(command("--restart"), capsys)
+
+
+def test_a_second_run_in_the_folder_is_refused(command, tmp_path, monkeypatch, capsys):
+    seconds, run_epoch = [], Trainer.run_epoch
+
+    def beside_another(*arguments):
+        monkeypatch.setattr(Trainer, "run_epoch", run_epoch)
+        seconds.extend(refusal(command("--epochs", 1, *options), capsys) for options in ((), ("--restart",)))
+        return run_epoch(*arguments)
+
+    monkeypatch.setattr(Trainer, "run_epoch", beside_another)
+    assert main(command("--epochs", 1)) == 0
+    assert len(seconds) == 2 and all("another run is training in" in line for line in seconds)
+
+
+def test_a_run_inside_its_data_folder_resumes(command, capsys):
+    assert len({str(outcome(command("--epochs", 1, output="digits/run"), capsys)) for _ in range(2)}) == 1
 
 
 def test_a_damaged_or_foreign_checkpoint_is_refused(command, tmp_path, capsys):

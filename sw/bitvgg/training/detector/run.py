@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bitvgg_golden import Model, model_hash, save_model
+from bitvgg_golden import Model, model_hash
 
 from ...backends import open_backend
 from ...data.labels import Photo
@@ -23,7 +23,8 @@ from ...vision.detection.single_pass import SinglePassDetector
 from ..export import in_integers
 from ..model_recipe import recipe_for
 from ..recipe import Recipe
-from ..stages import MODEL_FILE, trained_stages
+from ..run_folder import RunFolder
+from ..stages import trained_stages
 from .network import untrained_detector
 from .photos import load_photographs, small_box_warnings
 from .sheet import results_sheet
@@ -44,14 +45,14 @@ class DetectorResult:
 def train_detector(
     recipe: Recipe,
     data: Path,
-    output: Path,
+    folder: RunFolder,
     warn: Callable[[str], None],
     *,
     start: Model | None = None,
     restart: bool = False,
     test_limit: int | None = None,
 ) -> DetectorResult:
-    """Train into the folder `output`, going on from the checkpoints there unless `restart`."""
+    """Train into `folder`, going on from the checkpoints there unless `restart`."""
     if start is not None:
         recipe = recipe_for(start, recipe)
     photographs = load_photographs(recipe, data)
@@ -68,7 +69,7 @@ def train_detector(
     for trainer in trained_stages(
         recipe,
         lambda stage, before: DetectorTrainer(photographs, stage, before or start),
-        output,
+        folder,
         restart=restart,
         description=f"{len(photographs.train):,} photographs in {len(classes)} classes",
         images=photographs.digest(),
@@ -78,11 +79,11 @@ def train_detector(
         results = _results(model, album.of_split("validation"))
         tallies = {"validation": _tally(results)}
         head = Head(classes, tallies["validation"].best_threshold())
-        save_model(head.stored_in(model), output / MODEL_FILE)
+        folder.save_model(head.stored_in(model))
         sure = [
             (photo, [one for one in found if one.confidence >= head.threshold]) for photo, found in results
         ]
-        write_image(output / SHEET_FILE, results_sheet(sure, Painter(classes)))
+        write_image(folder.path / SHEET_FILE, results_sheet(sure, Painter(classes)))
     if test := album.of_split("test")[:test_limit]:
         tallies["test"] = _tally(_results(model, test))
     return DetectorResult(head, {split: tally.score(head.threshold) for split, tally in tallies.items()})

@@ -11,13 +11,15 @@ from pathlib import Path
 from typing import Any
 
 from bitvgg_golden import BitvggError
+from bitvgg_golden.files import check_writable
 from bitvgg_golden.maps import Array
 
 from ...data.labels import SPLITS, Album, Photo, find_photos
 from ...data.labels.names import name_key
 from ...pictures.boxes import Detection
 from ...pictures.images import IMAGE_SUFFIXES, image_files, read_image, write_image
-from ...pictures.video import LiveFeed, Video, is_live, video_writer
+from ...pictures.video import LiveFeed, Video, is_live
+from ...pictures.video_writer import video_writer
 from ...progress import progress_bar
 from .detector import Detector, Stopwatch, describe
 from .overlay import Painter
@@ -114,7 +116,11 @@ class _Search:
         request, findings = self._request, self.findings
         labelled = request.score or request.split
         photos = self._chosen(find_photos(folder)) if labelled else list(map(Photo, image_files(folder)))
-        for photo in progress_bar(photos[: request.frames], unit="image", delay=2, leave=False):
+        photos = photos[: request.frames]
+        if request.output:
+            for photo in photos:
+                check_writable(request.output / photo.path.relative_to(folder))
+        for photo in progress_bar(photos, unit="image", delay=2, leave=False):
             watch = Stopwatch()
             try:
                 with watch.stage("read"):

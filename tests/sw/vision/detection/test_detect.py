@@ -166,7 +166,7 @@ def test_refusals_leave_files_alone(tmp_path, capsys, model_file):
     for arguments, cause in [
         ((tmp_path / "absent.mp4",), "is not a file"),
         ((tmp_path / "bad.mp4", "-o", video), "cannot open the video"),
-        ((image, "-o", image), "would change"),
+        ((image, "-o", image), "this command reads it"),
         ((image, "-o", video), "image suffix"),
         ((video, "-o", image), "suffixes"),
         ((image, "--threshold", "nan"), "from 0 to 1"),
