@@ -201,7 +201,8 @@ def test_the_spread_is_the_sample_deviation():
 )
 def test_the_published_table_is_that_of_the_committed_trials(tmp_path, capsys, name, rows, cells):
     docs = Path(__file__).parents[3] / "docs"
-    options = ["--budget", "standard", "--stored", str(docs / "trials"), "-o", str(tmp_path), "--json"]
+    trials = docs.parent / "sw/experiments/trials"
+    options = ["--budget", "standard", "--stored", str(trials), "-o", str(tmp_path), "--json"]
     assert main(["experiment", name, *options]) == 0
     table, page = json.loads(capsys.readouterr().out)["table"], (docs / "experiments.md").read_text("utf-8")
     assert len(table) == rows

@@ -3,7 +3,7 @@ import pytest
 
 from bitvgg import BitvggError
 from bitvgg.pictures.preprocess import prepare
-from bitvgg.vision.rendering.edge_comparison import compare
+from edge_comparison import compare
 
 BATCH = np.random.default_rng(0).integers(1, 256, (3, 8, 6, 3), np.uint8)
 FILTERS = {"median": 3, "edges": "amplified"}

@@ -1,6 +1,6 @@
 """The paper's comparison of its edge operator with Canny's, on scenes whose true outlines are known.
 
-python -m bitvgg.vision.rendering.edge_comparison FIGURE.jpg
+python sw/experiments/edge_comparison.py FIGURE.jpg
 """
 
 from __future__ import annotations
@@ -15,13 +15,12 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw, ImageFont
 
+from bitvgg.pictures.boxes import Box
+from bitvgg.pictures.images import write_image
+from bitvgg.pictures.preprocess import CANNY_THRESHOLDS, amplified_edges, prepare
+from bitvgg.vision.rendering.plates import LAYOUTS, draw_plate
+from bitvgg.vision.rendering.scenery import HEIGHT, WIDTH, circle, fill, photographed, stroke, surface
 from bitvgg_golden.maps import Array
-
-from ...pictures.boxes import Box
-from ...pictures.images import write_image
-from ...pictures.preprocess import CANNY_THRESHOLDS, amplified_edges, prepare
-from .plates import LAYOUTS, draw_plate
-from .scenery import HEIGHT, WIDTH, circle, fill, photographed, stroke, surface
 
 # The amplified operator gives grey levels; from this one on, a pixel counts as marked.
 MARKED = 32
