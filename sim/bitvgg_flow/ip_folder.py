@@ -1,5 +1,7 @@
 """The engine as a folder of IP that stands alone. It is laid out as rtl/, so simulators take it too."""
 
+import json
+import re
 from pathlib import Path
 
 from bitvgg_golden import BitvggError
@@ -10,6 +12,7 @@ from bitvgg_target.isa import ENGINE_VERSION
 from .design import TOP, Design
 
 CORE_FILE = "bitvgg.core"
+BOARD_SCRIPT = "vivado/board.tcl"
 _CONSTRAINTS = "bitvgg.xdc"
 # What an earlier folder, of another size or release, may have that this one must not keep.
 _SOURCES = ("bitvgg_*.v", "generated/*/bitvgg_*")
@@ -40,6 +43,20 @@ def core_name(design: Design) -> str:
     return f"bitvgg:engine_{design.config.name}:{TOP}:{ENGINE_VERSION}.0"
 
 
+def board_script(board: Board) -> str:
+    """Sets the Tcl array `board`. rtl/ has the default board's, so that a checkout builds with no Python."""
+    plain = {key: value for key, value in vars(board).items() if isinstance(value, str | int | float)}
+    settings = "".join(f" \\\n    {key} {_tcl_word(value)}" for key, value in board.settings.items())
+    lines = [f"set ::board({key}) {_tcl_word(value)}" for key, value in plain.items()]
+    heading = "# Written by `bitvgg rtl` from a board's TOML file. Edit that file, not this one."
+    return "\n".join([heading, *lines, f"set ::board(settings) [list{settings}]", ""])
+
+
+def _tcl_word(value: str | float) -> str:
+    """Tcl reads JSON's quotes and escapes. It would also run what is in brackets, and expand a dollar."""
+    return re.sub(r"[][$]", r"\\\g<0>", json.dumps(value))
+
+
 def _files(design: Design, board: Board) -> dict[str, bytes]:
     def name_of(path: Path) -> str:
         if path.parent == design.include_folder:
@@ -51,11 +68,11 @@ def _files(design: Design, board: Board) -> dict[str, bytes]:
         # First, so that a folder that was left unfinished can be written again.
         CORE_FILE: _core(design, board, list(map(name_of, design.sources)), name_of(design.header)),
         _CONSTRAINTS: _constraints(board),
-        "board.toml": board.as_toml(),
+        BOARD_SCRIPT: board_script(board),
         "README.md": _readme(design, board),
     }
     return {name: text.encode() for name, text in written.items()} | {
-        name_of(path): path.read_bytes() for path in copied
+        name_of(path): path.read_bytes() for path in copied if name_of(path) not in written
     }
 
 

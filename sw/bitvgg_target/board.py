@@ -1,18 +1,17 @@
 """Boards: what the Vivado scripts, the area check and `pynq-sim` need to know of each. See boards/."""
 
-import json
 import math
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from bitvgg_golden.errors import BitvggError, require
 
 from .registers import ADDRESS_BITS
-from .settings_file import FORMAT_VERSION, check_keys, read_settings
+from .settings_file import check_keys, read_settings
 
 DEFAULT_BOARD = "pynq-z2"
 _FOLDER = Path(__file__).with_name("boards")
@@ -123,12 +122,6 @@ class Board:
         """For the fastest clock that is not above `clock_mhz`, which may have been rounded down."""
         return math.ceil(self.pll_mhz / self.clock_mhz / 1.001)
 
-    def as_toml(self) -> str:
-        """One value a line, which is all that the Vivado scripts read."""
-        values = {"version": FORMAT_VERSION, **asdict(self)}
-        tables = {name: values.pop(name) for name in ("chip", "budget", "settings")}
-        return "\n".join([_lines(values), *(f"[{name}]\n{_lines(table)}" for name, table in tables.items())])
-
 
 def named_board(board: str | os.PathLike[str] | Board = DEFAULT_BOARD) -> Board:
     """A shipped board, or the one that a TOML file describes."""
@@ -169,7 +162,3 @@ def _board_from(values: dict[str, Any]) -> Board:
 
 def _check_choice(key: str, value: str, choices: tuple[str, ...]) -> None:
     require(value in choices, f"{key} is {value!r}; choose from {', '.join(choices)}")
-
-
-def _lines(table: Mapping[str, object]) -> str:
-    return "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in table.items())

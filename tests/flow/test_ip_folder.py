@@ -8,7 +8,8 @@ import pytest
 
 from bitvgg.cli.main import main
 from bitvgg_flow import tools
-from bitvgg_flow.design import Design
+from bitvgg_flow.design import Design, rtl_folder
+from bitvgg_flow.ip_folder import BOARD_SCRIPT, board_script
 from bitvgg_target.board import named_board
 from bitvgg_target.config import named_config
 
@@ -72,7 +73,7 @@ def test_it_holds_the_simulated_files_and_the_board_and_nothing_of_an_earlier_si
         [simulated.header, *simulated.sources], [copy.header, *copy.sources], strict=True
     ):
         assert ours.read_bytes() == theirs.read_bytes()
-    assert named_board(folder / "board.toml") == named_board("kv260")
+    assert "xck26" in (folder / "vivado/board.tcl").read_text()
     assert "-period 10.000 [get_ports aclk]" in (folder / "bitvgg.xdc").read_text()
 
 
@@ -82,3 +83,8 @@ def test_a_folder_of_other_files_is_left_alone(write, tmp_path):
         status, outcome = write(folder=folder)
         assert status == 2 and cause in outcome["error"]
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_the_checkouts_board_script_is_the_default_boards():
+    renew = f"copy {BOARD_SCRIPT} from a new `bitvgg rtl` folder"
+    assert (rtl_folder() / BOARD_SCRIPT).read_text() == board_script(named_board()), renew

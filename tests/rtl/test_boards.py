@@ -9,7 +9,7 @@ from bitvgg.cli.main import main
 from bitvgg_flow.design import Design
 from bitvgg_flow.ip_folder import core_name
 from bitvgg_sim.backends.stand_in_overlay import MODULE_REFERENCE, write_stand_in
-from bitvgg_target.board import BOARD_NAMES, named_board
+from bitvgg_target.board import named_board
 from bitvgg_target.config import CONFIGS
 from support.pynq_board import bundle_arguments, is_right, small_model
 
@@ -85,12 +85,6 @@ def test_the_commands_pass_a_board_and_an_engine_on(tmp_path):
 def test_a_back_end_that_has_no_use_for_a_board_says_so():
     with pytest.raises(BitvggError, match="board is for pynq-sim, not for verilator"):
         open_backend("verilator", small_model(), board="kv260")
-
-
-@pytest.mark.parametrize("name", BOARD_NAMES)
-def test_a_board_that_is_written_reads_back_the_same(tmp_path, name):
-    (tmp_path / "board.toml").write_text(named_board(name).as_toml())
-    assert named_board(tmp_path / "board.toml") == named_board(name)
 
 
 @pytest.mark.parametrize(

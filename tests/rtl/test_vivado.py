@@ -188,9 +188,9 @@ def test_make_takes_a_size_and_a_board_from_files(vivado, tmp_path):
     }
     text = (ROOT / "sw/bitvgg_target/boards/pynq-z1.toml").read_text()
     board.write_text(re.sub("|".join(changes), lambda found: changes[found[0]], text), encoding="utf-8")
-    done, design = vivado(f"CONFIG={size}", f"BOARD={board}"), Design(named_config(size))
+    done, design = vivado(f"CONFIG={size}", f"BOARD={board}", LC_ALL="C.UTF-8"), Design(named_config(size))
     assert done.status == 0, done.output
-    assert "'s [exit] $board-Z1, at 125 MHz" in done.output
+    assert "Zoë's [exit] $board-Z1, at 125 MHz" in done.output
     *added, _ = [Path(name).read_bytes() for call in done.calls("add_files") for name in call]
     assert added == [path.read_bytes() for path in (*design.sources, design.header)]
     assert done.calls("create_project") == [["xc7z020clg484-1"]]
