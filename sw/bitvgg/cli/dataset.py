@@ -8,7 +8,7 @@ from ..data.labels import SPLITS, Album, Shares, load_photos
 from ..data.photo_set import PhotoSet
 from ..pictures.preprocess import STEPS
 from ..vision.photo_sets import set_folder, trainset
-from ..vision.photo_sets.augment import Augmentation
+from ..vision.photo_sets.augment import ViewChanges
 from ..vision.rendering import plates
 from .arguments import positive_int
 from .printing import Outcome, table, warn
@@ -48,10 +48,10 @@ def run(args: argparse.Namespace) -> Outcome:
     painter_from(args, [])  # A bad font should fail before the long work.
     if args.render_plates:
         plates.write_scenes(args.photos, args.render_plates, args.seed)
-    settings = trainset.Settings(
+    settings = trainset.PhotoSetSettings(
         shape=(*args.size, 1 if args.grey else 3),
         steps={step: value for step in STEPS if (value := getattr(args, step, None))},
-        augmentation=Augmentation(not args.no_flip, args.rotate, args.zoom_out),
+        augmentation=ViewChanges(not args.no_flip, args.rotate, args.zoom_out),
         copies=args.copies,
         background=args.background or (plates.NO_PLATE if args.render_plates else "background"),
         find_boxes=args.find_boxes,

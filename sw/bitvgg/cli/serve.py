@@ -6,7 +6,7 @@ from functools import partial
 
 from ..shipped import load_model
 from ..vision.detection.choice import checked_labels
-from ..vision.service.lifetime import Settings, serve
+from ..vision.service.lifetime import ServerSettings, serve
 from .backend_options import backend_from
 from .printing import Outcome, warn
 from .vision_options import add_detector_arguments, painter_from, whole_number_in
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Outcome:
     token = args.token or os.environ.get("BITVGG_TOKEN") or None
-    settings = Settings(args.host, args.port, token, args.source, args.threshold, args.regions)
+    settings = ServerSettings(args.host, args.port, token, args.source, args.threshold, args.regions)
     model = load_model(args.model)
     painter = painter_from(args, checked_labels(model, args.regions))
     url = serve(model, partial(backend_from, args), painter, settings, warn)

@@ -29,7 +29,7 @@ _RANGE_NOT_SATISFIABLE = 416
 
 
 @dataclass(frozen=True)
-class Source:
+class RemoteFile:
     """`addresses` are tried in order. The checksums are the published ones, which are MD5."""
 
     addresses: tuple[str, ...]
@@ -42,12 +42,12 @@ class _FetchError(BitvggError):
 
 
 SOURCES = {
-    "cifar10": Source(
+    "cifar10": RemoteFile(
         ("https://www.cs.toronto.edu/~kriz",),
         {"cifar-10-binary.tar.gz": "c32a1d4ab5d03f1284b67883e8d87530"},
         "CIFAR-10 is by Alex Krizhevsky, Vinod Nair and Geoffrey Hinton; cite them.",
     ),
-    "mnist": Source(
+    "mnist": RemoteFile(
         # The publisher's site is often down, so the mirror that torchvision uses follows it.
         ("http://yann.lecun.com/exdb/mnist", "https://ossci-datasets.s3.amazonaws.com/mnist"),
         {
@@ -58,7 +58,7 @@ SOURCES = {
         },
         "MNIST is by Yann LeCun, Corinna Cortes and Christopher Burges; cite them.",
     ),
-    "svhn": Source(
+    "svhn": RemoteFile(
         ("http://ufldl.stanford.edu/housenumbers",),
         {
             "train_32x32.mat": "e26dedcc434d2e4c54c9b2d4a06d8373",
@@ -69,7 +69,7 @@ SOURCES = {
 }
 
 
-def download(source: Source, folder: Path, mirror: str | None = None) -> list[Path]:
+def download(source: RemoteFile, folder: Path, mirror: str | None = None) -> list[Path]:
     """Fetch the files that `folder` lacks, from `mirror` if given, and return the paths of all."""
     for name, checksum in source.checksums.items():
         path = folder / name

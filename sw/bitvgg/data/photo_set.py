@@ -24,7 +24,7 @@ _METADATA_BYTES = 2**30
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class PhotoSetPart:
     """`sources` names the photograph that each image came from."""
 
     images: Array
@@ -34,7 +34,7 @@ class Part:
 
 @dataclass(frozen=True, eq=False)
 class PhotoSet:
-    parts: dict[str, Part]
+    parts: dict[str, PhotoSetPart]
     label_names: tuple[str, ...]
     preprocessing: dict[str, Any]
 

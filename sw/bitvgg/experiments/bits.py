@@ -10,7 +10,7 @@ from ..training.run import golden_classes
 from .budget import Budget
 from .measures import predicted_cycles
 from .summary import gather, panels, plot_means, with_spread
-from .sweep import Bench, Report, Results, Trial, Values
+from .sweep import Findings, Results, Trial, Values, Workbench
 
 
 def trials(budget: Budget) -> list[Trial]:
@@ -23,7 +23,7 @@ def trials(budget: Budget) -> list[Trial]:
     ]
 
 
-def exported(bench: Bench) -> Values:
+def exported(bench: Workbench) -> Values:
     test = bench.inputs.test
     folded = export(bench.trained().network, test)
     return {
@@ -32,7 +32,7 @@ def exported(bench: Bench) -> Values:
     }
 
 
-def report(results: Results) -> Report:
+def report(results: Results) -> Findings:
     accuracy, differing = (
         gather(results, name, lambda trial: str(trial.recipe.network.bits))
         for name in ("accuracy", "differing")
@@ -44,4 +44,4 @@ def report(results: Results) -> Report:
     right.bar(list(cycles), list(cycles.values()))
     right.set(xlabel="activation bits", ylabel="predicted cycles")
     rows = [[int(bits), with_spread(accuracy[bits]), cycles[bits], max(differing[bits])] for bits in accuracy]
-    return Report(["bits", "golden accuracy (%)", "predicted cycles", "codes unlike float64"], rows, figure)
+    return Findings(["bits", "golden accuracy (%)", "predicted cycles", "codes unlike float64"], rows, figure)

@@ -12,7 +12,7 @@ from ..training.export import export
 from ..training.run import golden_classes
 from .budget import DATA_SETS, Budget
 from .summary import panels
-from .sweep import Bench, Report, Results, Trial, Values
+from .sweep import Findings, Results, Trial, Values, Workbench
 
 REDUCED_BACKEND_IMAGES = 100
 BLUR_PIXELS = 0.5
@@ -32,7 +32,7 @@ def trials(budget: Budget) -> list[Trial]:
     ]
 
 
-def deployed(bench: Bench) -> Values:
+def deployed(bench: Workbench) -> Values:
     trainer, test = bench.trained(), bench.inputs.test
     model = export(trainer.network, test).model
     by_torch = trainer.classes(test.images)
@@ -60,7 +60,7 @@ def photographed(images: Array) -> Array:
     return seen
 
 
-def report(results: Results) -> Report:
+def report(results: Results) -> Findings:
     figure, (axes,) = panels(1)
     places = np.arange(len(results))
     for offset, (name, label) in enumerate(_SERIES.items(), -1):
@@ -78,7 +78,7 @@ def report(results: Results) -> Report:
         for trial, values in results
     ]
     backend = results[0][0].options["backend"]
-    return Report(
+    return Findings(
         ["data set", *(f"{label} (%)" for label in _SERIES.values()), f"{backend} unlike PyTorch"],
         rows,
         figure,

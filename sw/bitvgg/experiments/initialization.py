@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from scipy.special import expit
 
 from .budget import Budget
-from .sweep import Bench, Report, Results, Trial, Values
+from .sweep import Findings, Results, Trial, Values, Workbench
 
 LAYERS = 5
 WIDTH = 100
@@ -21,7 +21,7 @@ def trials(budget: Budget) -> list[Trial]:
     return [Trial(activations, "mnist", budget.recipe(0), {"deviation": name}) for name in DEVIATIONS]
 
 
-def activations(bench: Bench) -> Values:
+def activations(bench: Workbench) -> Values:
     random = np.random.default_rng(bench.recipe.training.seed)
     pixels = bench.inputs.train.images.reshape(len(bench.inputs.train), -1)
     signal = (pixels - pixels.mean()) / pixels.std()
@@ -41,7 +41,7 @@ def activations(bench: Bench) -> Values:
     return {"layers": layers}
 
 
-def report(results: Results) -> Report:
+def report(results: Results) -> Findings:
     figure = Figure(figsize=(10, 4.8), layout="constrained")
     grid = figure.subplots(len(results), LAYERS, sharex=True, sharey="row", squeeze=False)
     rows = []
@@ -62,6 +62,6 @@ def report(results: Results) -> Report:
         axes.set_title(f"layer {number}")
     figure.supxlabel("activation")
     figure.supylabel("share of activations")
-    return Report(
+    return Findings(
         ["weight deviation", "activation deviation by layer", "saturated (%) by layer"], rows, figure
     )

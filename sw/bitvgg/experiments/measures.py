@@ -7,13 +7,13 @@ from bitvgg_target.layout import ceil_div
 
 from ..compiler.estimate import estimate
 from ..training.outline import outline
-from .sweep import Bench, Trial, Values
+from .sweep import Trial, Values, Workbench
 
 CIFAR10_SHAPE, CIFAR10_CLASSES = (32, 32, 3), 10
 TRAINING_IMAGES_JUDGED = 10_000
 
 
-def errors(bench: Bench) -> Values:
+def errors(bench: Workbench) -> Values:
     """Error rates in percent after training, all without dropout."""
     trainer, inputs = bench.trained(), bench.inputs
     sample = inputs.train.select(slice(None, None, ceil_div(len(inputs.train), TRAINING_IMAGES_JUDGED)))

@@ -17,7 +17,7 @@ from ..training.recipe import NormalizationKind
 from ..training.trainer import Trainer
 from .budget import Budget
 from .summary import gather, panels, with_spread
-from .sweep import Bench, Report, Results, Trial, Values
+from .sweep import Findings, Results, Trial, Values, Workbench
 
 PROBE_IMAGES = 200
 
@@ -43,7 +43,7 @@ def trials(budget: Budget) -> list[Trial]:
     ]
 
 
-def drift(bench: Bench) -> Values:
+def drift(bench: Workbench) -> Values:
     """By layer, over all epochs: how far a channel's mean moves, and the share of saturated nodes."""
     trainer = Trainer(bench.recipe, bench.inputs.train)
     pixels = trainer.images[:PROBE_IMAGES].to(trainer.device)
@@ -78,7 +78,7 @@ def _probe(network: VGG, pixels: Tensor) -> tuple[list[Array], list[float]]:
     return means, saturated
 
 
-def report(results: Results) -> Report:
+def report(results: Results) -> Findings:
     drifts, saturated, losses, test = (
         gather(results, name, lambda trial: trial.recipe.network.normalization)
         for name in ("drift", "saturated", "loss", "test_error")
@@ -106,4 +106,4 @@ def report(results: Results) -> Report:
         ]
         for kind in test
     ]
-    return Report(["normalisation", "drift", "saturated (%)", "final loss", "test error (%)"], rows, figure)
+    return Findings(["normalisation", "drift", "saturated (%)", "final loss", "test error (%)"], rows, figure)

@@ -13,7 +13,7 @@ from ..training.recipe import load_recipe
 from .budget import Budget
 from .measures import predicted_cycles
 from .summary import panels
-from .sweep import Bench, Report, Results, Trial, Values
+from .sweep import Findings, Results, Trial, Values, Workbench
 
 VGG16 = {"groups": [[64] * 2, [128] * 2, [256] * 3, [512] * 3, [512] * 3], "dense": [4096, 4096]}
 PRESETS = ("half", "cifar10", "small")
@@ -34,7 +34,7 @@ def trials(budget: Budget) -> list[Trial]:
 
 
 @torch.no_grad()
-def footprint(bench: Bench) -> Values:
+def footprint(bench: Workbench) -> Values:
     """Nothing here depends on the weights' values, so the network stays untrained."""
     recipe, test = bench.recipe, bench.inputs.test
     binary, shape, classes = recipe.network.weights == "binary", test.images.shape[1:], test.class_names
@@ -53,7 +53,7 @@ def footprint(bench: Bench) -> Values:
     }
 
 
-def report(results: Results) -> Report:
+def report(results: Results) -> Findings:
     names = [trial.options["name"] for trial, _ in results]
     sizes = [values for _, values in results]
     engine = [
@@ -82,4 +82,4 @@ def report(results: Results) -> Report:
         for name, size, microseconds in zip(names, sizes, engine, strict=True)
     ]
     header = ["network", "weights", "of VGG16 (%)", "MB", "float32 CPU (µs)", "engine, predicted (µs)"]
-    return Report(header, rows, figure)
+    return Findings(header, rows, figure)

@@ -32,7 +32,7 @@ Values = dict[str, Any]
 class Trial:
     """One measurement. Experiments that need the same one share its result."""
 
-    measure: Callable[[Bench], Values]
+    measure: Callable[[Workbench], Values]
     data_set: str
     recipe: Recipe
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -47,7 +47,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Bench:
+class Workbench:
     """What a trial works with."""
 
     recipe: Recipe
@@ -71,7 +71,7 @@ Results = Sequence[tuple[Trial, Values]]
 
 
 @dataclass(frozen=True)
-class Report:
+class Findings:
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
     figure: Figure
@@ -80,7 +80,7 @@ class Report:
 class Experiment(Protocol):
     def trials(self, budget: Budget) -> list[Trial]: ...
 
-    def report(self, results: Results) -> Report: ...
+    def report(self, results: Results) -> Findings: ...
 
 
 class Sweep:
@@ -100,7 +100,7 @@ class Sweep:
     def _measure(self, trial: Trial) -> None:
         path = self._path(trial)
         checkpoint = path.with_suffix(".pt")
-        values = trial.measure(Bench(trial.recipe, trial.options, self._load(trial)[0], checkpoint))
+        values = trial.measure(Workbench(trial.recipe, trial.options, self._load(trial)[0], checkpoint))
         with atomic_write(path) as file:
             file.write(json.dumps({"version": VERSION, **self._describe(trial), "values": values}).encode())
         checkpoint.unlink(missing_ok=True)

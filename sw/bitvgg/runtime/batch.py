@@ -44,7 +44,7 @@ class _Views(NamedTuple):
     readers: Sequence[Callable[[], Array]]
 
 
-class Part:
+class BatchPart:
     """Room for the images of one start command, and for their results. The two lie apart, because pynq syncs
     a buffer whole. `send` leaves the registers for that command in `settings`, by offset."""
 
@@ -144,7 +144,7 @@ class Batch:
                 Register.SCRATCH_SIZE.offset: program.scratch_bytes,
             }
             self.parts = [
-                Part(*pair, shape, program, self.settings) for pair in zip(inputs, outputs, strict=True)
+                BatchPart(*pair, shape, program, self.settings) for pair in zip(inputs, outputs, strict=True)
             ]
             for part in self.parts:
                 stack.callback(part.drop_views)

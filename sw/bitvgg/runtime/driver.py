@@ -15,7 +15,7 @@ from bitvgg_target.executable import Executable, Program
 from bitvgg_target.isa import INSTRUCTION_BYTES
 from bitvgg_target.registers import Register, address_high
 
-from .batch import Batch, Part, images_in, input_stride
+from .batch import Batch, BatchPart, images_in, input_stride
 from .bus import Buffer, Bus
 from .engine import Engine
 from .errors import OverlayReplacedError
@@ -171,7 +171,7 @@ class Driver:
         results, size, names = _room_for(program, len(images)), batch.capacity, self.executable.layer_names
         starts, stride = range(0, len(images), size), input_stride(images.shape[1:])
 
-        def part_at(start: int) -> Part:
+        def part_at(start: int) -> BatchPart:
             return batch.parts[start // size % len(batch.parts)]
 
         def exchange(finished: int, coming: int) -> None:

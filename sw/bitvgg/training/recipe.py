@@ -168,7 +168,7 @@ class Training(_Table):
     precision: Literal["auto", "int8", "bfloat16", "float32"] = "auto"
 
 
-class Detector(_Table):
+class DetectorSettings(_Table):
     views: Annotated[int, Field(ge=2)] = 1000
     mosaic: Annotated[float, Field(ge=0, le=1)] = 0.75
     colour: Share = 0.3
@@ -187,7 +187,7 @@ class Recipe(_Table):
     dropout: Dropout = Dropout()
     augmentation: Augmentation = Augmentation()
     training: Training = Training()
-    detector: Detector | None = None
+    detector: DetectorSettings | None = None
     stages: tuple[Stage, ...] = Field(default=(), description="tables under the heading [[stages]]")
 
     @field_validator("stages")

@@ -25,7 +25,7 @@ GOLDEN_BATCH = 100
 
 
 @dataclass(frozen=True)
-class Result:
+class TrainingResult:
     """Accuracies are percentages. With float weights there is no export, and no golden accuracy."""
 
     validation_accuracy: float | None
@@ -44,7 +44,7 @@ def train(
     start: Model | None = None,
     restart: bool = False,
     test_limit: int | None = None,
-) -> Result:
+) -> TrainingResult:
     """Train into `folder`, going on from the checkpoints there unless `restart`."""
     if start is not None:
         recipe = recipe_for(start, recipe)
@@ -85,12 +85,12 @@ def _save_model(trainer: Trainer, inputs: Inputs, folder: RunFolder) -> Conversi
     return exported
 
 
-def _tested(trainer: Trainer, test: Split, exported: Conversion | None) -> Result:
+def _tested(trainer: Trainer, test: Split, exported: Conversion | None) -> TrainingResult:
     validated = trainer.history[-1].validation_accuracy
     if exported is None:
-        return Result(validated, len(test), trainer.accuracy(test))
+        return TrainingResult(validated, len(test), trainer.accuracy(test))
     by_torch, by_golden = trainer.classes(test.images), golden_classes(exported.model, test.images)
     disagreements = int((by_torch != by_golden).sum())
-    return Result(
+    return TrainingResult(
         validated, len(test), test.accuracy(by_torch), test.accuracy(by_golden), disagreements, exported
     )

@@ -10,7 +10,7 @@ from bitvgg import BitvggError
 from bitvgg.cli.main import main
 from bitvgg.data import download as downloads
 from bitvgg.data import load_split
-from bitvgg.data.download import SOURCES, Source, download
+from bitvgg.data.download import SOURCES, RemoteFile, download
 from support.data_sets import patterns, write_mnist
 
 
@@ -29,7 +29,7 @@ def source(published, monkeypatch):
         checksums = {
             path.name: hashlib.md5(path.read_bytes()).hexdigest() for path in sorted(published.iterdir())
         }
-        yield Source((f"{address}/moved", address), checksums, "Cite us.")
+        yield RemoteFile((f"{address}/moved", address), checksums, "Cite us.")
         server.shutdown()
 
 
@@ -102,7 +102,7 @@ def unsteady(monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Unsteady) as server:
         server.asked, server.allowances, server.can_skip = [], [], True
         address = f"http://127.0.0.1:{server.server_port}"
-        server.source = Source((address,), {"set.bin": hashlib.md5(CONTENT).hexdigest()}, "")
+        server.source = RemoteFile((address,), {"set.bin": hashlib.md5(CONTENT).hexdigest()}, "")
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()

@@ -12,7 +12,7 @@ from bitvgg.data.labels.voc import write_voc
 from bitvgg.pictures.boxes import Labelled
 from bitvgg.pictures.images import read_image
 from bitvgg.pictures.preprocess import prepare
-from bitvgg.vision.photo_sets.augment import Augmentation, views
+from bitvgg.vision.photo_sets.augment import ViewChanges, views
 from support.scenes import BLUE, GREEN, LEFT, RED, RIGHT, run_json, run_refused, save, scene
 
 OBJECTS = [Labelled("red", LEFT), Labelled("blue", RIGHT)]
@@ -197,7 +197,7 @@ def test_a_changed_bit_or_a_cut_is_refused_or_harmless(tmp_path, capsys):
 @pytest.mark.parametrize("flip", [False, True])
 def test_views_flip_only_when_allowed(flip):
     picture = scene((BLUE, LEFT), (RED, LEFT._replace(right=45)))
-    made = np.array(list(views(picture, LEFT, 20, 16, Augmentation(flip), np.random.default_rng(0))))
+    made = np.array(list(views(picture, LEFT, 20, 16, ViewChanges(flip), np.random.default_rng(0))))
     red_on_the_right = made[:, 12, 17, 0] > made[:, 12, 6, 0]
     assert red_on_the_right.any() == flip and not red_on_the_right.all()
 

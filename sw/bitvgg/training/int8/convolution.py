@@ -17,7 +17,7 @@ from bitvgg_target.layout import ceil_div
 
 from .gradient import Gradient
 from .kernels import GRADIENT_ZERO, LARGEST, TILE_COLUMNS, call, look_up_pays
-from .layout import Layout, pixel_offsets, rounded_up, whole_tiles, window_offsets
+from .layout import PaddedMaps, pixel_offsets, rounded_up, whole_tiles, window_offsets
 
 LOOK_UP_TOP_CODE = 3
 
@@ -64,7 +64,7 @@ class Convolution:
         self.size = ceil_div(height, stride[0]), ceil_div(width, stride[1])
         margin = tuple(side // 2 for side in weights.shape[1:3])
         # A spare channel holds only the zero, so its weights' gradient is what the zero adds to the others'.
-        self.source = Layout(images, (height, width), margin, rounded_up(channels + bool(codes.zero), 4))
+        self.source = PaddedMaps(images, (height, width), margin, rounded_up(channels + bool(codes.zero), 4))
         self.inputs = self.source.bordered(codes.zero, channels)
         places = pixel_offsets(self.source, images, margin, self.source.size)
         coding = float(codes.step), codes.zero
@@ -83,7 +83,7 @@ class Convolution:
         """The gradients of the input, on request, and of the weights."""
         source, size, stride, weights = self.source, self.size, self.stride, self.weights
         outputs, *kernel, channels = weights.shape
-        target = Layout(source.images, size, source.margin, rounded_up(outputs, TILE_COLUMNS))
+        target = PaddedMaps(source.images, size, source.margin, rounded_up(outputs, TILE_COLUMNS))
         rounded, unit, multiples = gradient.rounded(target, self.winners, self.pool, _peak(weights))
 
         quarter = target.shape[0] // 4
@@ -107,7 +107,13 @@ class Convolution:
 
 
 def _window_sums(
-    buffer: Tensor, layout: Layout, codes: Codes, top_code: int, rows: Tensor, weights: Tensor, pool: int = 1
+    buffer: Tensor,
+    layout: PaddedMaps,
+    codes: Codes,
+    top_code: int,
+    rows: Tensor,
+    weights: Tensor,
+    pool: int = 1,
 ) -> tuple[Tensor, Tensor]:
     """The sums of the windows that start at `rows`: the greatest of each `pool`, and which that was."""
     outputs, height, width, channels = weights.shape
@@ -165,7 +171,7 @@ def _summed_products(
 
 
 def _input_gradient(
-    rounded: Tensor, layout: Layout, unit: float, weights: Tensor, size: Shape, stride: Shape
+    rounded: Tensor, layout: PaddedMaps, unit: float, weights: Tensor, size: Shape, stride: Shape
 ) -> Tensor:
     """Inputs a stride apart met the same taps, so each such phase is a convolution with those, mirrored."""
 

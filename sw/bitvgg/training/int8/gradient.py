@@ -12,7 +12,7 @@ from torch.nn.functional import pad
 from bitvgg_golden.maps import Shape
 
 from .kernels import GRADIENT_ZERO, LARGEST, call
-from .layout import Layout, pixel_offsets
+from .layout import PaddedMaps, pixel_offsets
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Gradient:
         return cls(values, peaks)
 
     def rounded(
-        self, layout: Layout, winners: Tensor, pool: Shape, largest_weight: int
+        self, layout: PaddedMaps, winners: Tensor, pool: Shape, largest_weight: int
     ) -> tuple[Tensor, float, Tensor]:
         """The codes ahead of the pool, a unit, and each channel's step as a multiple of that unit.
 

@@ -19,7 +19,7 @@ def rounded_up(count: int, multiple: int) -> int:
 
 
 @dataclass(frozen=True)
-class Layout:
+class PaddedMaps:
     """Maps of `size` inside a margin, channels last. Blank images fill the batch to four equal quarters."""
 
     images: int
@@ -47,7 +47,7 @@ class Layout:
 
 @lru_cache(maxsize=256)
 def pixel_offsets(
-    layout: Layout, images: int, corner: Shape, size: Shape, stride: Shape = (1, 1), pool: Shape = (1, 1)
+    layout: PaddedMaps, images: int, corner: Shape, size: Shape, stride: Shape = (1, 1), pool: Shape = (1, 1)
 ) -> Tensor:
     """Of `size` pixels in each of the first `images`, from `corner` of the margin, by pools' windows."""
     _, height, width, channels = layout.shape
@@ -60,7 +60,7 @@ def pixel_offsets(
 
 
 @lru_cache(maxsize=256)
-def window_offsets(layout: Layout, kernel: Shape, every: int) -> Tensor:
+def window_offsets(layout: PaddedMaps, kernel: Shape, every: int) -> Tensor:
     """Of every so many channels under a kernel, from its first."""
     pixels = pixel_offsets(layout, 1, (0, 0), kernel)
     return (pixels[:, None] + torch.arange(0, layout.channels, every)).flatten()

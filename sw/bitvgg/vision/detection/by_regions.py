@@ -13,7 +13,7 @@ from ...outputs import class_scores
 from ...pictures.boxes import Box, Detection
 from ...pictures.preprocess import BACKGROUND, prepare
 from .detector import DEFAULT_THRESHOLD, Detector, Stopwatch
-from .regions import Region, find_regions
+from .regions import FoundRegion, find_regions
 
 DEFAULT_REGIONS = 16
 # Two boxes that overlap or nest more than this show one object.
@@ -43,7 +43,7 @@ class RegionDetector(Detector):
                 ]
                 regions = [regions[index] for index in _distinct([region.box for region in regions])]
             elif regions:
-                regions.append(Region(Box.whole(picture), WHOLE_PICTURE_STRENGTH))
+                regions.append(FoundRegion(Box.whole(picture), WHOLE_PICTURE_STRENGTH))
         with watch.stage("preprocess"):
             crops = prepare([box.crop(picture) for box, _ in regions], model.input_shape, model.preprocessing)
         with self._turn, watch.stage("network"):

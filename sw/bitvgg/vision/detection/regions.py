@@ -25,14 +25,14 @@ OUTLINED_SHARE = 0.6
 SAME_REGION_IOU = 0.75
 
 
-class Region(NamedTuple):
+class FoundRegion(NamedTuple):
     """`strength`, from 0 to 1, grows with the contrast, the convexity and the size of the outline."""
 
     box: Box
     strength: float
 
 
-def find_regions(picture: Array, limit: int) -> list[Region]:
+def find_regions(picture: Array, limit: int) -> list[FoundRegion]:
     """Up to `limit` outlined regions of an RGB picture, the strongest first. They may overlap."""
     scale = min(WORKING_SIDE / max(picture.shape[:2]), 1)
     size = [max(round(side * scale), 1) for side in picture.shape[1::-1]]
@@ -50,11 +50,11 @@ def find_regions(picture: Array, limit: int) -> list[Region]:
         for outline in cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
         if len(outline) > 30 and (region := _rate(outline, contrast, least))
     ]
-    kept: list[Region] = []
+    kept: list[FoundRegion] = []
     for region in sorted(found, key=lambda region: -region.strength):
         if len(kept) < limit and all(region.box.iou(other.box) < SAME_REGION_IOU for other in kept):
             kept.append(region)
-    return [Region(Box.within(picture, *(edge / scale for edge in box)), rating) for box, rating in kept]
+    return [FoundRegion(Box.within(picture, *(edge / scale for edge in box)), rating) for box, rating in kept]
 
 
 def _disc(diameter: int) -> Array:
@@ -78,7 +78,7 @@ def _masks(small: Array, gradient: Array) -> Iterator[Array]:
         yield cv2.adaptiveThreshold(brightness, 1, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY, 9, depth)
 
 
-def _rate(outline: Array, contrast: Array, least_contrast: float) -> Region | None:
+def _rate(outline: Array, contrast: Array, least_contrast: float) -> FoundRegion | None:
     left, top, width, height = cv2.boundingRect(outline)
     share = width * height / contrast.size
     if share < MIN_AREA_SHARE or max(width, height) > MAX_ELONGATION * min(width, height):
@@ -96,4 +96,4 @@ def _rate(outline: Array, contrast: Array, least_contrast: float) -> Region | No
         * smoothness**0.5
         * min(share / FULL_AREA_SHARE, 1) ** 0.6
     )
-    return Region(Box(left, top, left + width, top + height), strength)
+    return FoundRegion(Box(left, top, left + width, top + height), strength)

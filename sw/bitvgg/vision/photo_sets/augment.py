@@ -22,7 +22,7 @@ _OUTLINE = np.sign(circle(32)) * np.abs(circle(32)) ** 0.7
 
 
 @dataclass(frozen=True)
-class Augmentation:
+class ViewChanges:
     """`rotate` is in degrees either way. A third of the views stand back by up to `zoom_out` times."""
 
     flip: bool = True
@@ -31,7 +31,7 @@ class Augmentation:
 
 
 def views(
-    picture: Array, box: Box, count: int, side: int, settings: Augmentation, rng: Generator
+    picture: Array, box: Box, count: int, side: int, settings: ViewChanges, rng: Generator
 ) -> Iterator[Array]:
     """`count` randomly changed crops around `box`, for an input whose longer side is `side`."""
     side = round(side * OVERSAMPLING)
@@ -47,7 +47,7 @@ def views(
         yield _degraded(_recoloured(view, rng), rng)
 
 
-def _window(half_size: Array, settings: Augmentation, rng: Generator) -> Array:
+def _window(half_size: Array, settings: ViewChanges, rng: Generator) -> Array:
     """Four corners around the origin: a rotated, scaled, cropped, warped and flipped box."""
     angle = np.radians(rng.uniform(-settings.rotate, settings.rotate))
     reach = np.abs(turned(_OUTLINE * half_size, angle)).max(0)

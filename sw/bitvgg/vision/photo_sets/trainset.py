@@ -16,13 +16,13 @@ from bitvgg_golden.maps import Array, Shape
 
 from ...data.labels import SPLITS, Album, Photo
 from ...data.labels.names import name_key
-from ...data.photo_set import MAX_BYTES, Part, PhotoSet
+from ...data.photo_set import MAX_BYTES, PhotoSet, PhotoSetPart
 from ...pictures.boxes import Box, Labelled
 from ...pictures.images import read_image, upright_size
 from ...pictures.preprocess import BACKGROUND, prepare
 from ...progress import progress_bar
 from ..detection.regions import find_regions
-from .augment import Augmentation, views
+from .augment import ViewChanges, views
 
 # A region that overlaps every object less than this teaches the network what to turn down.
 BACKGROUND_IOU = 0.35
@@ -30,12 +30,12 @@ REGIONS_SEARCHED = 24
 
 
 @dataclass(frozen=True)
-class Settings:
+class PhotoSetSettings:
     """`copies` counts the training images of each object; the first is the plain crop."""
 
     shape: Shape
     steps: dict[str, Any] = field(default_factory=dict)
-    augmentation: Augmentation = field(default_factory=Augmentation)
+    augmentation: ViewChanges = field(default_factory=ViewChanges)
     copies: int = 20
     background: str = "background"
     find_boxes: bool = False
@@ -51,7 +51,7 @@ class _Source:
     crowds: Sequence[Box]
 
 
-def build(album: Album, folder: Path, settings: Settings) -> PhotoSet:
+def build(album: Album, folder: Path, settings: PhotoSetSettings) -> PhotoSet:
     """The data set of the photographs in `folder`."""
     sources = [
         _source(photo, settings)
@@ -80,7 +80,7 @@ def build(album: Album, folder: Path, settings: Settings) -> PhotoSet:
     return PhotoSet(parts, tuple(names), {**settings.steps, **background})
 
 
-def _source(photo: Photo, settings: Settings) -> _Source:
+def _source(photo: Photo, settings: PhotoSetSettings) -> _Source:
     def spelled(label: str) -> str:
         return settings.background if name_key(label) == name_key(settings.background) else label
 
@@ -99,19 +99,19 @@ def _source(photo: Photo, settings: Settings) -> _Source:
     return _Source(photo.path, photo.split, objects, True, ())
 
 
-def _background_count(source: _Source, settings: Settings) -> int:
+def _background_count(source: _Source, settings: PhotoSetSettings) -> int:
     if not source.has_boxes:
         return 0
     return max(settings.copies // 3, 1) if source.objects else settings.copies
 
 
-def _most_images(source: _Source, settings: Settings) -> int:
+def _most_images(source: _Source, settings: PhotoSetSettings) -> int:
     if source.split != "train":
         return max(len(source.objects), 1)
     return len(source.objects) * settings.copies + _background_count(source, settings)
 
 
-def _examples(source: _Source, settings: Settings, rng: Generator) -> Iterator[tuple[str, Array]]:
+def _examples(source: _Source, settings: PhotoSetSettings, rng: Generator) -> Iterator[tuple[str, Array]]:
     """Held-out photos give their plain crops and nothing else."""
     picture, side = read_image(source.path), max(settings.shape[:2])
     for label, box in source.objects or [Labelled(settings.background, Box.whole(picture))]:
@@ -123,11 +123,11 @@ def _examples(source: _Source, settings: Settings, rng: Generator) -> Iterator[t
     if source.split == "train" and count > 0 and (boxes := _false_alarms(picture, source, settings)):
         for index, repeats in enumerate(np.bincount(rng.integers(len(boxes), size=count))):
             # Rotating or standing back could bring an object into view.
-            for view in views(picture, boxes[index], repeats, side, Augmentation(rotate=0), rng):
+            for view in views(picture, boxes[index], repeats, side, ViewChanges(rotate=0), rng):
                 yield settings.background, view
 
 
-def _false_alarms(picture: Array, source: _Source, settings: Settings) -> list[Box]:
+def _false_alarms(picture: Array, source: _Source, settings: PhotoSetSettings) -> list[Box]:
     """The boxes that the detector will offer the network, and that hold no object."""
 
     def shows(box: Box, target: Box) -> bool:
@@ -139,7 +139,7 @@ def _false_alarms(picture: Array, source: _Source, settings: Settings) -> list[B
     return [box for box in clear if not any(shows(box, target) for _, target in source.objects)]
 
 
-def _part(rows: Sequence[tuple[Array, str, str]], names: list[str], shape: Shape) -> Part:
+def _part(rows: Sequence[tuple[Array, str, str]], names: list[str], shape: Shape) -> PhotoSetPart:
     images = np.array([image for image, _, _ in rows], np.uint8).reshape(-1, *shape)
     labels = np.array([names.index(label) for _, label, _ in rows], np.int64)
-    return Part(images, labels, tuple(source for _, _, source in rows))
+    return PhotoSetPart(images, labels, tuple(source for _, _, source in rows))

@@ -38,7 +38,7 @@ _MEDIA = ((225, 70, 100), (235, 130, 150), (230, 200, 70), (110, 60, 160), (70, 
 
 
 @dataclass(frozen=True)
-class Layout:
+class WellGrid:
     rows: int
     columns: int
     pitch: float
@@ -56,11 +56,11 @@ class Plate:
 
 # Millimetres. The wells vary a little between makers.
 LAYOUTS = {
-    "6-well": Layout(2, 3, 39.1, 34.8),
-    "12-well": Layout(3, 4, 26.0, 22.1),
-    "24-well": Layout(4, 6, 19.3, 15.6),
-    "48-well": Layout(6, 8, 13.0, 11.0),
-    "96-well": Layout(8, 12, 9.0, 6.8),
+    "6-well": WellGrid(2, 3, 39.1, 34.8),
+    "12-well": WellGrid(3, 4, 26.0, 22.1),
+    "24-well": WellGrid(4, 6, 19.3, 15.6),
+    "48-well": WellGrid(6, 8, 13.0, 11.0),
+    "96-well": WellGrid(8, 12, 9.0, 6.8),
 }
 
 
@@ -78,7 +78,11 @@ def write_scenes(folder: Path, count: int, seed: int) -> None:
 
 
 def draw_plate(
-    scene: Array, layout: Layout, rng: Generator, camera: Camera | None = None, plastic: Plastic | None = None
+    scene: Array,
+    layout: WellGrid,
+    rng: Generator,
+    camera: Camera | None = None,
+    plastic: Plastic | None = None,
 ) -> Plate:
     """By default it is large, anywhere in the scene, and mostly clear."""
     camera = camera or Camera.random(rng).anywhere_in(np.array([WIDTH, HEIGHT]), rng.uniform(0.4, 0.98), rng)

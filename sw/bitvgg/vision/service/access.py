@@ -10,7 +10,7 @@ from aiohttp import web
 
 from bitvgg_golden import BitvggError
 
-from .uploads import Refusal
+from .uploads import RejectedRequest
 
 MIN_TOKEN_LENGTH = 12
 
@@ -26,7 +26,7 @@ def check_token(token: str | None, host: str) -> None:
 def require_token(request: web.Request, token: str) -> None:
     scheme, _, given = request.headers.get("Authorization", "").partition(" ")
     if not (scheme.lower() == "bearer" and given.isascii() and secrets.compare_digest(given, token)):
-        raise Refusal(401, "send the server's token as `Authorization: Bearer TOKEN`")
+        raise RejectedRequest(401, "send the server's token as `Authorization: Bearer TOKEN`")
 
 
 def require_own_page(request: web.Request) -> None:
@@ -34,7 +34,7 @@ def require_own_page(request: web.Request) -> None:
     own_origin = f"http://{request.host}"
     hostname = re.sub(r":\d+$", "", request.host).strip("[]")
     if not _is_loopback(hostname) or request.headers.get("Origin", own_origin) != own_origin:
-        raise Refusal(403, "without a token, only this server's own page on localhost may ask")
+        raise RejectedRequest(403, "without a token, only this server's own page on localhost may ask")
 
 
 def _is_loopback(host: str) -> bool:

@@ -23,7 +23,7 @@ _POLL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
-class Settings:
+class ServerSettings:
     host: str
     port: int
     token: str | None
@@ -39,7 +39,7 @@ def serve(
     model: Model,
     open_with: Callable[[Model], Backend],
     painter: Painter,
-    settings: Settings,
+    settings: ServerSettings,
     report: Callable[[str], None],
 ) -> str:
     """Returns the URL that was served."""

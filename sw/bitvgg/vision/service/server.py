@@ -25,7 +25,7 @@ from ...runtime.errors import HardwareError
 from ..detection.detector import Detector, Stopwatch, describe
 from ..detection.overlay import Painter
 from .access import require_own_page, require_token
-from .uploads import Limits, Refusal, Uploads, defer_consent
+from .uploads import Limits, RejectedRequest, Uploads, defer_consent
 
 PAGE_FOLDER = Path(__file__).parent / "page"
 PAGE_FILES = {"/": "index.html", **{f"/{path.name}": path.name for path in PAGE_FOLDER.glob("*.*")}}
@@ -87,7 +87,7 @@ class Service:
         try:
             self._authorize(request)
             response = await handler(request)
-        except Refusal as refusal:
+        except RejectedRequest as refusal:
             response = _error(refusal.status, str(refusal))
         except web.HTTPException as error:
             response = _error(error.status, error.reason)
@@ -140,7 +140,7 @@ class Service:
     async def _get_live(self, request: web.Request) -> web.Response:
         """Answers when there is a frame other than number `after`, so a slow viewer skips frames."""
         if self._feed is None:
-            raise Refusal(404, "there is no live view; start the server with --source")
+            raise RejectedRequest(404, "there is no live view; start the server with --source")
 
         def is_new() -> bool:
             return bool(self._live) and str(self._live["frame"]) != request.query.get("after")

@@ -29,7 +29,7 @@ class Limits:
     result_seconds: float = 90
 
 
-class Refusal(Exception):
+class RejectedRequest(Exception):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
@@ -58,7 +58,7 @@ class Uploads:
                 self._held_bytes += len(chunk)
                 self._check(len(body))
             if not body:
-                raise Refusal(400, "the upload is empty")
+                raise RejectedRequest(400, "the upload is empty")
             yield body
         finally:
             self._held_uploads -= 1
@@ -67,9 +67,9 @@ class Uploads:
     def _check(self, size: int) -> None:
         limits = self._limits
         if size > limits.upload_bytes:
-            raise Refusal(413, f"the upload passes the limit of {limits.upload_bytes / 2**20:g} MiB")
+            raise RejectedRequest(413, f"the upload passes the limit of {limits.upload_bytes / 2**20:g} MiB")
         if self._held_bytes > limits.held_bytes or self._held_uploads > limits.held_uploads:
-            raise Refusal(503, "too many uploads are waiting; try again shortly")
+            raise RejectedRequest(503, "too many uploads are waiting; try again shortly")
 
     async def _chunks(self, request: web.Request) -> AsyncIterator[bytes]:
         limits = self._limits
@@ -82,7 +82,7 @@ class Uploads:
                 )
             except asyncio.TimeoutError:
                 allowed = f"{limits.silent_seconds:g} s of silence and {limits.upload_seconds:g} s in all"
-                raise Refusal(408, f"the upload is too slow; the limits are {allowed}") from None
+                raise RejectedRequest(408, f"the upload is too slow; the limits are {allowed}") from None
 
         try:
             if request.content_type != "multipart/form-data":
@@ -95,7 +95,7 @@ class Uploads:
                     while not part.at_eof():
                         yield await in_time(part.read_chunk())
                     return
-            raise Refusal(400, "the form holds no file")
+            raise RejectedRequest(400, "the form holds no file")
         # aiohttp reports some malformed forms by assertion.
         except (
             ValueError,
@@ -104,4 +104,4 @@ class Uploads:
             HttpProcessingError,
             web.RequestPayloadError,
         ) as error:
-            raise Refusal(400, f"the upload is broken: {error}") from error
+            raise RejectedRequest(400, f"the upload is broken: {error}") from error
