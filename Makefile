@@ -28,6 +28,8 @@ sim: $(SIM_ENV) ## Compare every layer of MODEL on the RTL with the golden model
 	@$(BITVGG) vectors "$(MODEL)" $(if $(DATA),--data "$(DATA)") -n $(IMAGES) -o build/sim.bvec
 	@$(BITVGG) validate "$(MODEL)" build/sim.bvec --backend $(BACKEND) --config "$(CONFIG)"
 
+# The install compiles nothing, so without a bytecode cache every process of a test would compile its libraries.
+test: export PYTHONDONTWRITEBYTECODE :=
 test: lint ## Run the linters and the test suite
 	$(PYTHON) -m pytest -n $(JOBS) --dist worksteal -rfEs
 

@@ -4,7 +4,7 @@ VERIFY := $(PYTHON) -m bitvgg_sim.signoff
 VERIFY_JOBS := $(if $(filter auto,$(JOBS)),,--jobs $(JOBS))
 SEED ?= 0
 
-.PHONY: regress-random regress-sizes replay coverage mutate formal icarus netlist signoff
+.PHONY: regress-random regress-sizes replay coverage mutate formal icarus netlist full-size signoff
 
 regress-random: $(SIM_ENV) ## 2,000 random graphs, from SEED on: 1,648 on tiny, and 176 each on compact and full
 	$(VERIFY) random --config tiny --first $(SEED) --count 1648 $(VERIFY_JOBS)
@@ -32,4 +32,7 @@ icarus: $(SIM_ENV) ## Run vectors in four-state simulation, and check that no X 
 netlist: $(SIM_ENV) ## Run vectors on the netlist that Yosys maps for the XC7Z020
 	$(VERIFY) netlist
 
-signoff: regress-random coverage mutate formal icarus netlist ## All the sign-off gates
+full-size: $(DEV_ENV) ## The cocotb benches on full, and the area and delay of full and compact against their budgets
+	$(PYTHON) -m pytest -n $(JOBS) -m signoff
+
+signoff: regress-random coverage mutate formal icarus netlist full-size ## All the sign-off gates

@@ -9,6 +9,7 @@ from bitvgg_target.config import CONFIGS
 BUDGETS = {"full": named_board().budget, "compact": Area(lut=21_280, ff=42_560, bram36=69, dsp=100)}
 
 
+@pytest.mark.signoff
 @pytest.mark.parametrize("name", BUDGETS)
 def test_the_design_fits(name):
     config = CONFIGS[name]

@@ -29,7 +29,7 @@ def written(tmp_path):
     return write
 
 
-@pytest.mark.parametrize("config", ["tiny", "full"])
+@pytest.mark.parametrize("config", ["tiny", pytest.param("full", marks=pytest.mark.signoff)])
 @pytest.mark.parametrize(("core", "cases"), [("conv_core", 16), ("pool_core", 2), ("top", 5)])
 def test_a_bench_of_the_project(core, cases, config):
     tests = Path(benches.__file__).with_name(f"{core}.py")

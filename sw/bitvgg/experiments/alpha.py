@@ -7,7 +7,7 @@ from .budget import DATA_SETS, Budget
 from .measures import errors
 from .regularizers import kept_shares
 from .summary import gain, gather, panels, plot_means, with_spread
-from .sweep import Findings, Results, Trial
+from .sweep import Results, SweepReport, Trial
 
 ALPHAS = (0.0, 0.003, 0.03, 0.1, 0.4)
 FULL_ALPHAS = (0.0, 0.003, 0.01, 0.03, 0.06, 0.1, 0.12, 0.2, 0.4, 0.6)
@@ -28,7 +28,7 @@ def trials(budget: Budget) -> list[Trial]:
     ]
 
 
-def report(results: Results) -> Findings:
+def report(results: Results) -> SweepReport:
     test = gather(results, "test_error", lambda trial: (trial.data_set, _alpha(trial.recipe.dropout)))
     data_sets = list(dict.fromkeys(data_set for data_set, _ in test))
     figure, row = panels(len(data_sets))
@@ -43,7 +43,7 @@ def report(results: Results) -> Findings:
         [data_set, f"{alpha:g}", with_spread(values), str(gain(values, test[data_set, 0])) if alpha else ""]
         for (data_set, alpha), values in test.items()
     ]
-    return Findings(["data set", "α", "test error (%)", "gain over α = 0"], rows, figure)
+    return SweepReport(["data set", "α", "test error (%)", "gain over α = 0"], rows, figure)
 
 
 def _alpha(dropout: Dropout) -> float:

@@ -10,7 +10,7 @@ from ..training.run import golden_classes
 from .budget import Budget
 from .measures import predicted_cycles
 from .summary import gather, panels, plot_means, with_spread
-from .sweep import Findings, Results, Trial, Values, Workbench
+from .sweep import Results, SweepReport, Trial, Values, Workbench
 
 
 def trials(budget: Budget) -> list[Trial]:
@@ -32,7 +32,7 @@ def exported(bench: Workbench) -> Values:
     }
 
 
-def report(results: Results) -> Findings:
+def report(results: Results) -> SweepReport:
     accuracy, differing = (
         gather(results, name, lambda trial: str(trial.recipe.network.bits))
         for name in ("accuracy", "differing")
@@ -44,4 +44,6 @@ def report(results: Results) -> Findings:
     right.bar(list(cycles), list(cycles.values()))
     right.set(xlabel="activation bits", ylabel="predicted cycles")
     rows = [[int(bits), with_spread(accuracy[bits]), cycles[bits], max(differing[bits])] for bits in accuracy]
-    return Findings(["bits", "golden accuracy (%)", "predicted cycles", "codes unlike float64"], rows, figure)
+    return SweepReport(
+        ["bits", "golden accuracy (%)", "predicted cycles", "codes unlike float64"], rows, figure
+    )

@@ -7,7 +7,7 @@ import numpy as np
 from .budget import Budget
 from .measures import errors
 from .summary import gather, panels, plot_means, with_spread
-from .sweep import Findings, Results, Trial
+from .sweep import Results, SweepReport, Trial
 
 HIDDEN_LAYERS = (1, 2, 4, 8)
 WIDTH = 128
@@ -30,7 +30,7 @@ def trials(budget: Budget) -> list[Trial]:
     ]
 
 
-def report(results: Results) -> Findings:
+def report(results: Results) -> SweepReport:
     test = gather(
         results, "test_error", lambda trial: (trial.recipe.network.weights, len(trial.recipe.network.dense))
     )
@@ -46,4 +46,4 @@ def report(results: Results) -> Findings:
         rows.append(
             [depth, with_spread(floats), with_spread(binary), f"{np.mean(binary) - np.mean(floats):.1f}"]
         )
-    return Findings(["hidden layers", "float error (%)", "binary error (%)", "gap"], rows, figure)
+    return SweepReport(["hidden layers", "float error (%)", "binary error (%)", "gap"], rows, figure)

@@ -12,7 +12,7 @@ from ..training.export import export
 from ..training.run import golden_classes
 from .budget import DATA_SETS, Budget
 from .summary import panels
-from .sweep import Findings, Results, Trial, Values, Workbench
+from .sweep import Results, SweepReport, Trial, Values, Workbench
 
 REDUCED_BACKEND_IMAGES = 100
 BLUR_PIXELS = 0.5
@@ -60,7 +60,7 @@ def photographed(images: Array) -> Array:
     return seen
 
 
-def report(results: Results) -> Findings:
+def report(results: Results) -> SweepReport:
     figure, (axes,) = panels(1)
     places = np.arange(len(results))
     for offset, (name, label) in enumerate(_SERIES.items(), -1):
@@ -78,7 +78,7 @@ def report(results: Results) -> Findings:
         for trial, values in results
     ]
     backend = results[0][0].options["backend"]
-    return Findings(
+    return SweepReport(
         ["data set", *(f"{label} (%)" for label in _SERIES.values()), f"{backend} unlike PyTorch"],
         rows,
         figure,

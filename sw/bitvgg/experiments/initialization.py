@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from scipy.special import expit
 
 from .budget import Budget
-from .sweep import Findings, Results, Trial, Values, Workbench
+from .sweep import Results, SweepReport, Trial, Values, Workbench
 
 LAYERS = 5
 WIDTH = 100
@@ -41,7 +41,7 @@ def activations(bench: Workbench) -> Values:
     return {"layers": layers}
 
 
-def report(results: Results) -> Findings:
+def report(results: Results) -> SweepReport:
     figure = Figure(figsize=(10, 4.8), layout="constrained")
     grid = figure.subplots(len(results), LAYERS, sharex=True, sharey="row", squeeze=False)
     rows = []
@@ -62,6 +62,6 @@ def report(results: Results) -> Findings:
         axes.set_title(f"layer {number}")
     figure.supxlabel("activation")
     figure.supylabel("share of activations")
-    return Findings(
+    return SweepReport(
         ["weight deviation", "activation deviation by layer", "saturated (%) by layer"], rows, figure
     )

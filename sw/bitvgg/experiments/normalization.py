@@ -17,7 +17,7 @@ from ..training.recipe import NormalizationKind
 from ..training.trainer import Trainer
 from .budget import Budget
 from .summary import gather, panels, with_spread
-from .sweep import Findings, Results, Trial, Values, Workbench
+from .sweep import Results, SweepReport, Trial, Values, Workbench
 
 PROBE_IMAGES = 200
 
@@ -78,7 +78,7 @@ def _probe(network: VGG, pixels: Tensor) -> tuple[list[Array], list[float]]:
     return means, saturated
 
 
-def report(results: Results) -> Findings:
+def report(results: Results) -> SweepReport:
     drifts, saturated, losses, test = (
         gather(results, name, lambda trial: trial.recipe.network.normalization)
         for name in ("drift", "saturated", "loss", "test_error")
@@ -106,4 +106,6 @@ def report(results: Results) -> Findings:
         ]
         for kind in test
     ]
-    return Findings(["normalisation", "drift", "saturated (%)", "final loss", "test error (%)"], rows, figure)
+    return SweepReport(
+        ["normalisation", "drift", "saturated (%)", "final loss", "test error (%)"], rows, figure
+    )

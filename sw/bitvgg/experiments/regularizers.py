@@ -11,7 +11,7 @@ from bitvgg_golden.errors import require
 from .budget import DATA_SETS, Budget
 from .measures import errors
 from .summary import Gain, gain, gather, panels, plot_means, with_spread
-from .sweep import Findings, Results, Trial
+from .sweep import Results, SweepReport, Trial
 
 KINDS = ("none", "standard", "cfar")
 FULL_KINDS = ("none", "standard", "dropconnect", "median", "cfar")
@@ -38,7 +38,7 @@ def kept_shares(budget: Budget) -> list[dict[str, Any]]:
     )
 
 
-def report(results: Results) -> Findings:
+def report(results: Results) -> SweepReport:
     chosen = _with_best_shares(results)
     training, test = (gather(chosen, name, _contender) for name in ("training_error", "test_error"))
     keeps = {_contender(trial): trial.recipe.dropout.keep for trial, _ in chosen}
@@ -64,7 +64,7 @@ def report(results: Results) -> Findings:
             ]
         )
     header = ["data set", "regulariser", "kept share", "training error (%)", "test error (%)"]
-    return Findings([*header, "gain over none", "gain over dropout", "the paper's 2 points"], rows, figure)
+    return SweepReport([*header, "gain over none", "gain over dropout", "the paper's 2 points"], rows, figure)
 
 
 def verdict(over_dropout: Gain) -> str:

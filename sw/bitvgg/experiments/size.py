@@ -13,7 +13,7 @@ from ..training.recipe import load_recipe
 from .budget import Budget
 from .measures import predicted_cycles
 from .summary import panels
-from .sweep import Findings, Results, Trial, Values, Workbench
+from .sweep import Results, SweepReport, Trial, Values, Workbench
 
 VGG16 = {"groups": [[64] * 2, [128] * 2, [256] * 3, [512] * 3, [512] * 3], "dense": [4096, 4096]}
 PRESETS = ("half", "cifar10", "small")
@@ -53,7 +53,7 @@ def footprint(bench: Workbench) -> Values:
     }
 
 
-def report(results: Results) -> Findings:
+def report(results: Results) -> SweepReport:
     names = [trial.options["name"] for trial, _ in results]
     sizes = [values for _, values in results]
     engine = [
@@ -82,4 +82,4 @@ def report(results: Results) -> Findings:
         for name, size, microseconds in zip(names, sizes, engine, strict=True)
     ]
     header = ["network", "weights", "of VGG16 (%)", "MB", "float32 CPU (µs)", "engine, predicted (µs)"]
-    return Findings(header, rows, figure)
+    return SweepReport(header, rows, figure)

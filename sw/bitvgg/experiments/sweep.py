@@ -71,7 +71,7 @@ Results = Sequence[tuple[Trial, Values]]
 
 
 @dataclass(frozen=True)
-class Findings:
+class SweepReport:
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
     figure: Figure
@@ -80,7 +80,7 @@ class Findings:
 class Experiment(Protocol):
     def trials(self, budget: Budget) -> list[Trial]: ...
 
-    def report(self, results: Results) -> Findings: ...
+    def report(self, results: Results) -> SweepReport: ...
 
 
 class Sweep:
