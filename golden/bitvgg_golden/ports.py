@@ -20,6 +20,8 @@ class Input:
     Its values lie in the order of the model's (height, width, channels), or with the channels first. A
     value's code is the number of its channel's `thresholds` that it reaches: they ascend, and are
     (channels, n) or (1, n). Unless it `is_picture`, the model's input bytes are those codes, not pixels.
+    With `channels_reversed`, the network takes BGR where the model takes RGB. An input of bytes may stand for
+    the values of a `real_range`.
     """
 
     shape: Shape
@@ -27,6 +29,8 @@ class Input:
     channels_first: bool = False
     is_picture: bool = True
     dtype: str = "float32"
+    channels_reversed: bool = False
+    real_range: tuple[float, float] | None = None
 
     def check(self, source: MapType) -> None:
         steps = self.thresholds
@@ -38,12 +42,15 @@ class Input:
         require(
             (steps[:, 1:] >= steps[:, :-1]).all() and not np.isnan(steps).any(), "its thresholds must ascend"
         )
+        ends = self.real_range or (0, 1)
+        require(len(ends) == 2 and -math.inf < ends[0] < ends[1] < math.inf, "its real range must ascend")
 
     def codes(self, values: Array, shape: Shape) -> Array:
         """A batch of `values` as codes of that (height, width, channels)."""
         if self.channels_first:
             values = np.moveaxis(values.reshape(len(values), shape[2], *shape[:2]), 1, -1)
         values = values.reshape(len(values), *shape)
+        values = values[..., ::-1] if self.channels_reversed else values
         codes = np.empty(values.shape, np.uint8)
         for channel in range(shape[2]):
             steps = self.thresholds[channel % len(self.thresholds)]
@@ -57,6 +64,7 @@ class Output:
 
     That has `shape`, by default the map's own, and may have its channels first. It leaves out the channels
     before `first_channel`: a lone logit is kept behind a constant zero, so that the best score is the class.
+    With `even_odds`, each channel is a label of its own, whose logit is zero at that code.
     """
 
     source: int
@@ -67,11 +75,13 @@ class Output:
     shape: Shape | None = None
     channels_first: bool = False
     first_channel: int = 0
+    even_odds: float | None = None
 
     def check(self, made: MapType) -> None:
         first = self.first_channel
         require(isinstance(self.name, str), "its name must be text")
         require(math.isfinite(self.scale) and math.isfinite(self.zero), "its scale and zero must be finite")
+        require(math.isfinite(self.even_odds or 0), "its code of even odds must be finite")
         require(is_integer(first) and 0 <= first < made.channels, f"it has no channel {first}")
         size = math.prod(made.shape[:-1]) * (made.channels - first)
         _check_form((size,) if self.shape is None else self.shape, size, self.dtype)

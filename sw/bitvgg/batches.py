@@ -83,7 +83,8 @@ def batch_codes(model: Model, batch: Array) -> Array:
     if _is_int8_network(model) and batch.dtype.kind != "f":
         if batch.dtype != np.int8:
             raise BitvggError(f"{batch.dtype} values may be real or quantized; {_wanted(model)}")
-        return batch.view(np.uint8).reshape(len(batch), *model.input_shape) ^ np.uint8(128)
+        codes = batch.view(np.uint8).reshape(len(batch), *model.input_shape) ^ np.uint8(128)
+        return codes[..., ::-1] if source.channels_reversed else codes
     if batch.dtype == np.uint8 and source.is_picture and source.dtype != "uint8":
         raise _misfit(model, batch)
     with np.errstate(all="ignore"):

@@ -14,3 +14,12 @@ def class_scores(outputs: Array | list[Array]) -> Array:
     """Of a classifier's `predict`: int32, one row an image."""
     scores = listed(outputs)[0]
     return scores.reshape(len(scores), scores.shape[-1]).astype(np.int32)
+
+
+def sigmoid(logits: Array) -> Array:
+    return (1 + np.tanh(logits / 2)) / 2
+
+
+def softmax(logits: Array) -> Array:
+    powers = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return powers / powers.sum(axis=1, keepdims=True)

@@ -2,14 +2,18 @@
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from bitvgg_golden import BitvggError
+from bitvgg_golden import BitvggError, save_model
 from bitvgg_golden.files import check_writable
 
 from ..batches import load_batch
-from . import litert_import, qonnx_import
+from ..conventions import CHANNEL_ORDERS
 from .arguments import positive_int
 from .printing import Outcome
+
+if TYPE_CHECKING:
+    from ..importing.source import SourceNetwork
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,21 +29,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     pixels = parser.add_argument_group(
         "pictures",
-        "The graph takes (pixel × scale − mean) / std. Without these three, a picture's 0 to 255 spans the"
-        " int8 range of a .tflite file's input.",
+        "The graph takes (pixel × scale − mean) / std. Without these, the file, labelled --data or the"
+        " range of its input must show how.",
     )
-    pixels.add_argument("--scale", type=_ratio, help="a number or a ratio (default: 1/255)")
+    pixels.add_argument(
+        "--scale", type=_ratio, help="a number or a ratio (default with --mean or --std: 1/255)"
+    )
     for name, default in (("--mean", 0), ("--std", 1)):
         text = f"one number, or one per channel with commas between (default: {default})"
         pixels.add_argument(name, type=_ratios, help=text)
     pixels.add_argument(
+        "--channel-order",
+        type=str.lower,
+        choices=CHANNEL_ORDERS,
+        help="that the graph takes, also of --mean and --std",
+    )
+    pixels.add_argument(
         "--input-shape",
         type=_sizes,
         metavar="H,W,C",
-        help="the picture's shape, if the graph takes it flattened",
+        help="the picture's shape, if the graph takes it flattened or leaves it open",
     )
     parser.add_argument("--classes", type=_names, metavar="A,B,…", help="class names, in the scores' order")
-    parser.add_argument("--data", type=Path, help="check on this test split (default: generated inputs)")
+    parser.add_argument(
+        "--data", type=Path, help="labelled data, to find what the file does not say, and to check on"
+    )
     parser.add_argument(
         "--limit", type=positive_int, metavar="N", help="use the first N of --data or --inputs"
     )
@@ -49,11 +63,36 @@ def run(args: argparse.Namespace) -> Outcome:
     if args.limit and not (args.data or args.inputs):
         raise BitvggError("--limit needs --data or --inputs")
     check_writable(args.output)
-    sources = [path for path in (args.graph, args.inputs, args.data) if path and path.exists()]
-    if args.output.exists() and any(map(args.output.samefile, sources)):
-        raise BitvggError(f"{args.output} is the graph or its inputs; choose another output file")
-    batch = load_batch(args.inputs)[: args.limit] if args.inputs else None
-    return (litert_import if _is_litert(args.graph) else qonnx_import).run(args, batch)
+    from ..importing import ImportOptions, import_network
+
+    options = ImportOptions(
+        args.scale,
+        args.mean,
+        args.std,
+        args.channel_order,
+        args.input_shape,
+        args.classes,
+        load_batch(args.inputs) if args.inputs else None,
+        args.data,
+        args.limit,
+    )
+    report = import_network(_read_network(args.graph), options)
+    if not (problem := report.agreement.problem):
+        save_model(report.model, args.output)
+    verdict = f"Nothing was written: {problem}" if problem else f"Wrote {args.output}"
+    data = {**report.data(), "file": None if problem else str(args.output)}
+    return Outcome(data, "\n".join([*report.lines(), verdict]), not problem)
+
+
+def _read_network(path: Path) -> "SourceNetwork":
+    """Each front end needs an extra of its own."""
+    if _is_litert(path):
+        from ..litert.importer import LitertNetwork
+
+        return LitertNetwork(path)
+    from ..qonnx.importer import OnnxNetwork
+
+    return OnnxNetwork(path)
 
 
 def _is_litert(path: Path) -> bool:

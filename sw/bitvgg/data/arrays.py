@@ -70,15 +70,10 @@ def holds_pictures(path: Path) -> bool:
         return _are_pictures(_parts(_load(path))["train"].images)
 
 
-def source_values(path: Path, model: Model) -> Array:
-    """The test split's own numbers, laid out for the network that `model` was made from."""
-    source = model.source_input
-    assert source
+def read_numbers(path: Path, split: str) -> Split:
+    """With the file's own numbers for its `images`."""
     with _naming(path):
-        values = _parts(_load(path))["test"].images
-    if source.channels_first and values.shape[1:] != tuple(source.shape):
-        values = np.moveaxis(values, -1, 1)
-    return values.reshape(len(values), *source.shape)
+        return _parts(_load(path))[split]
 
 
 @contextmanager
@@ -135,7 +130,11 @@ def _parts(arrays: dict[str, Array]) -> dict[str, Split]:
     )
     names, numbers = _classes(np.concatenate(list(labels.values())), given)
     pieces = np.split(numbers, np.cumsum([len(y) for y in labels.values()])[:-1])
-    parts = {part: Split(values[part], piece, names) for part, piece in zip(ends, pieces, strict=True)}
+    is_numbered = given is None and labels["train"].dtype.kind != "U"
+    parts = {
+        part: Split(values[part], piece, names, is_numbered=is_numbered)
+        for part, piece in zip(ends, pieces, strict=True)
+    }
     if "test" not in parts:
         parts["train"], parts["test"] = parts["train"].hold_out(TEST_SHARE)
         require(

@@ -1,21 +1,20 @@
 """A data set's test split as the input of a check: test vectors, or an import's."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from bitvgg_golden import BitvggError, Model
-from bitvgg_golden.maps import Array
+from bitvgg_golden.maps import Array, Shape
 
 from ..batches import takes_pictures
 from ..model_kinds import is_detector
-from ..pictures.images import read_image
+from ..pictures.images import IMAGE_SUFFIXES, read_image, visible_files
 from ..pictures.preprocess import prepare
 from . import arrays
+from .class_folders import FALLBACK_SIZE
 from .labels import find_photos
 from .loading import fit_split, load_for_model, load_split, picture_size
-from .split import Split
 
 
 def data_images(model: Model, folder: Path, count: int | None) -> Array:
@@ -41,20 +40,13 @@ def holds_pictures(data: Path | None) -> bool:
     return data is not None and (not arrays.is_array_file(data) or arrays.holds_pictures(data))
 
 
-def checking_set(
-    model: Model, data: Path | None, count: int | None, renames: bool
-) -> tuple[Model, Split | None, Array | None]:
-    """For the check of an import: the model, a classifier's test split, and that as the source's input.
-
-    If it `renames`, numbered classes take the data set's names.
-    """
-    if not data:
-        return model, None, None
-    if not model.class_names:
-        return model, None, data_images(model, data, count)
-    if renames and all(map(str.isdecimal, model.class_names)):
-        names = load_split(data, "test", (1, 1)).class_names
-        if len(names) == len(model.class_names) and not set(names) & set(model.class_names):
-            model = replace(model, class_names=names)
-    split = load_for_model(model, data, "test", count)
-    return model, split, split.images if takes_pictures(model) else arrays.source_values(data, model)[:count]
+def one_input_shape(data: Path) -> Shape | None:
+    """The shape of a data set's inputs, unless they differ."""
+    if arrays.is_array_file(data):
+        return arrays.read_numbers(data, "test").images.shape[1:]
+    shape = load_split(data, "test").images.shape[1:]
+    if shape[:2] != FALLBACK_SIZE or not data.is_dir():
+        return shape
+    shapes = (read_image(path).shape for path in visible_files(data) if path.suffix.lower() in IMAGE_SUFFIXES)
+    first = next(shapes, shape)
+    return first if all(other == first for other in shapes) else None

@@ -7,13 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from bitvgg_golden import BitvggError, Model
-from bitvgg_golden.maps import Array, Shape
+from bitvgg_golden.maps import Shape
 
 from ..pictures.preprocess import prepare
 from . import arrays, cifar10, class_folders, mnist, photo_set, svhn
+from .class_names import labels_among
 from .split import Split
 
 # Each has NAME, `recognises(folder)` and `read(folder, split)`.
@@ -44,7 +43,7 @@ def load_for_model(model: Model, folder: str | Path, split: str = "test", limit:
     """The first `limit` images of a split as `model` takes them, labelled by its class numbers."""
     _check_split_name(split)
     loaded = _read_for_model(model, Path(folder), split).select(slice(limit))
-    labels = _class_numbers(model, loaded, folder)[loaded.labels]
+    labels = labels_among(model.class_names, loaded, folder)
     relabelled = replace(loaded, labels=labels, class_names=tuple(model.class_names), validation=None)
     return fit_split(relabelled, model.input_shape, model.preprocessing)
 
@@ -59,17 +58,6 @@ def _read_for_model(model: Model, path: Path, split: str) -> Split:
 def _check_split_name(split: str) -> None:
     if split not in ("train", "test"):
         raise BitvggError(f'the split must be "train" or "test", not {split!r}')
-
-
-def _class_numbers(model: Model, split: Split, folder: str | Path) -> Array:
-    """The model's number for each class of `split`: by name, or by position if no name matches."""
-    known, names = ([name.casefold() for name in owner.class_names] for owner in (model, split))
-    unknown = [name for name in names if name not in known]
-    if names == known or (unknown == names and len(names) == len(known)):
-        return np.arange(len(names), dtype=np.int64)
-    if unknown:
-        raise BitvggError(f"{folder} has the class {unknown[0]!r}, which the model lacks")
-    return np.array([known.index(name) for name in names], np.int64)
 
 
 def picture_size(input_shape: Shape, preprocessing: Mapping[str, Any]) -> tuple[int, int]:

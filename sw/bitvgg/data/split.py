@@ -24,6 +24,7 @@ class Split:
         preprocessing: What has already been done to the images. Training stores it in the
             model, so that new pictures get the same treatment.
         validation: A held-out part that the data set itself provides for its training split.
+        is_numbered: The data set gives each class only its number, which stands for its name.
     """
 
     images: NDArray[np.uint8]
@@ -31,6 +32,7 @@ class Split:
     class_names: tuple[str, ...]
     preprocessing: dict[str, Any] = field(default_factory=dict)
     validation: Split | None = None
+    is_numbered: bool = False
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -1,4 +1,4 @@
-"""Where a graph's int8 part begins and ends, and what its input means."""
+"""Where a graph's int8 part begins and ends, and what the file says about both."""
 
 from __future__ import annotations
 
@@ -11,12 +11,15 @@ import numpy as np
 from bitvgg_golden import Input
 from bitvgg_golden.errors import require
 from bitvgg_golden.maps import Array, Shape
-from bitvgg_golden.model import identity_table
 from bitvgg_target.limits import MAX_CHANNELS
 
+from ..conventions import Convention, has_picture_shape
 from ..folding import find_steps
+from ..importing.endings import Ending, EndingKind, EndingStep, judge_ending
+from ..importing.source import ByteCoding, InputForm
 from .arithmetic import round_away
 from .builder import image_shape
+from .causes import scale_problem
 from .graph import Graph, Operator, Tensor
 from .operators import RESHAPES
 
@@ -24,27 +27,21 @@ POST_PROCESSING = ("SOFTMAX", "LOG_SOFTMAX", "LOGISTIC", "ARG_MAX")
 # With a batch of any size, a converter computes a reshape's sizes with these, in integers.
 _SIZE_ARITHMETIC = ("SHAPE", "STRIDED_SLICE", "PACK", "CONCATENATION", "GATHER", "REDUCE_PROD", "MUL", "CAST")
 _GREATEST_FLOAT32 = 0x7F7FFFFF
-# Centred pixels put zero near the middle code.
-_HIGHEST_PICTURE_ZERO = 144
 
 
 @dataclass(frozen=True)
-class InputOptions:
-    """The graph takes `(pixel * scale - mean) / std`, if any of them is given. `shape` is a picture's."""
+class GraphOutput:
+    """The graph's output `final` is the int8 `tensor` after the `dropped` operators of its `ending`."""
 
-    scale: float | None = None
-    mean: float | Sequence[float] | None = None
-    std: float | Sequence[float] | None = None
-    shape: Sequence[int] | None = None
-    is_picture: bool = False
-
-    @property
-    def normalises(self) -> bool:
-        return any(part is not None for part in (self.scale, self.mean, self.std))
+    name: str
+    tensor: Tensor
+    final: Tensor
+    dropped: Sequence[Operator]
+    ending: Ending
 
     @property
-    def say_picture(self) -> bool:
-        return self.is_picture or self.normalises or (self.shape is not None and self.shape[0] > 1)
+    def is_vector(self) -> bool:
+        return image_shape(self.tensor)[:2] == (1, 1)
 
 
 def computes_sizes(operator: Operator) -> bool:
@@ -61,7 +58,31 @@ def entry(graph: Graph) -> tuple[Tensor, list[Operator]]:
     return (graph.inputs[0], []) if tensor.dtype == "float32" else (tensor, passed)
 
 
-def ending(graph: Graph, output: Tensor) -> tuple[Tensor, list[Operator]]:
+def graph_output(graph: Graph, name: str) -> GraphOutput:
+    tensor, dropped = _before_ending(graph, graph.outputs[name])
+    steps = [step for operator in dropped for step in _ending_steps(operator)]
+    ending = judge_ending(steps, tensor.size, image_shape(tensor)[:2] == (1, 1))
+    return GraphOutput(name, tensor, graph.outputs[name], dropped, ending)
+
+
+def _ending_steps(operator: Operator) -> list[EndingStep]:
+    def step(kind: EndingKind, width: int = 0, *terms: float) -> EndingStep:
+        return EndingStep(kind, operator.kind, str(operator), width, terms)
+
+    given, last = operator.inputs[0], (1, *operator.inputs[0].shape)[-1]
+    if operator.kind == "SOFTMAX":
+        return [step(EndingKind.SOFTMAX, last, getattr(operator.options, "beta", 1.0))]
+    if operator.kind == "LOG_SOFTMAX":
+        return [step(EndingKind.SOFTMAX, last, 1.0), step(EndingKind.LOG)]
+    if operator.kind == "LOGISTIC":
+        return [step(EndingKind.SIGMOID)]
+    if operator.kind == "ARG_MAX":
+        return [step(EndingKind.BEST_INDEX, given.size // max(operator.output.size, 1))]
+    is_cut = operator.kind == "CAST" and "float" in given.dtype and "float" not in operator.output.dtype
+    return [step(EndingKind.TO_INTEGER if is_cut else EndingKind.REPACK)]
+
+
+def _before_ending(graph: Graph, output: Tensor) -> tuple[Tensor, list[Operator]]:
     """The int8 tensor ahead of an output's post-processing, and the operators after it, in order."""
     passed: list[Operator] = []
     tensor, best = output, (output, passed)
@@ -74,12 +95,32 @@ def ending(graph: Graph, output: Tensor) -> tuple[Tensor, list[Operator]]:
     return best
 
 
-def input_shape(graph: Graph, first: Tensor, options: InputOptions) -> Shape:
+def input_form(graph: Graph, first: Tensor, given_shape: Shape | None, is_picture: bool) -> InputForm:
+    """An int8 input stands for real values too, so that either can be given."""
+    given, stated = graph.inputs[0], graph.statements
+    shape = _input_shape(graph, first, given_shape, is_picture or stated.is_image)
+    dtype = "uint8" if given.dtype == "uint8" else "float32"
+    if scale_problem(first):
+        return InputForm(given.shape[1:], dtype, shape)
+    coding = ByteCoding(first.dtype, first.scale, int(first.zero_points[0]))
+    convention = None
+    if stated.is_image and dtype == "uint8" and set(stated.mean) <= {0} and set(stated.std) <= {1}:
+        # LiteRT's own libraries give such a network the pixel itself.
+        convention = Convention(coding.scale, (coding.zero_point * coding.scale,), name="the pixel itself")
+    elif (
+        stated.mean and stated.std and (stated.is_image or (has_picture_shape(shape) and not stated.is_audio))
+    ):
+        convention = Convention(1, stated.mean, stated.std)
+    return InputForm(
+        given.shape[1:], dtype, shape, coding=coding, convention=convention, takes_numbers=stated.is_audio
+    )
+
+
+def _input_shape(graph: Graph, first: Tensor, shape: Shape | None, is_picture: bool) -> Shape:
     """The (height, width, channels) that the first layer sees, after any reshape."""
-    if options.shape is not None:
-        shape = tuple(options.shape)
+    if shape is not None:
         require(
-            len(shape) == 3 and min(shape) > 0 and math.prod(shape) == first.size,
+            math.prod(shape) == first.size,
             f"the input shape {shape} is not a height, width and channels of the graph's {first.size} values",
         )
         return shape
@@ -88,7 +129,7 @@ def input_shape(graph: Graph, first: Tensor, options: InputOptions) -> Shape:
         chain.append(reader.output)
     flattened = len(chain[-1].shape) < 3 and _only_reader(graph, chain[-1], ("FULLY_CONNECTED",))
     height, width, channels = image_shape(max(chain, key=lambda t: len(t.shape)) if flattened else chain[-1])
-    if flattened and height == 1 and options.say_picture:
+    if flattened and height == 1 and is_picture:
         require(
             width > 1, f"the graph takes {channels} values in a row; give the picture's --input-shape H,W,C"
         )
@@ -101,17 +142,9 @@ def input_shape(graph: Graph, first: Tensor, options: InputOptions) -> Shape:
     return (1, height, channels) if width == 1 else (height, width, channels)
 
 
-def input_coding(graph: Graph, first: Tensor, shape: Shape, options: InputOptions) -> tuple[Input, Array]:
-    """What the graph's input means, and the code of each of a picture's pixels."""
-    # Spectrograms have one channel too, but lie mostly below zero, as no picture does.
-    is_seen = shape[2] == 3 or (shape[2] == 1 and first.zero_code <= _HIGHEST_PICTURE_ZERO)
-    is_picture, given = options.say_picture or (is_seen and shape[0] > 1), graph.inputs[0]
-    thresholds = _thresholds(first)
-    table = _pixel_table(thresholds, shape[2], options) if options.normalises else identity_table(shape[2])
-    if given.dtype == "uint8":
-        return Input(given.shape[1:], np.arange(1.0, 256)[None], is_picture=is_picture, dtype="uint8"), table
-    # An int8 input stands for real values too, so that either can be given.
-    return Input(given.shape[1:], thresholds[None], is_picture=is_picture), table
+def input_port(form: InputForm, first: Tensor) -> Input:
+    thresholds = np.arange(1.0, 256) if form.dtype == "uint8" else _thresholds(first)
+    return Input(form.sizes, thresholds[None], is_picture=False, dtype=form.dtype)
 
 
 def _thresholds(tensor: Tensor) -> Array:
@@ -124,22 +157,6 @@ def _thresholds(tensor: Tensor) -> Array:
 
     far = np.array([_GREATEST_FLOAT32], np.int64)
     return _float32(find_steps(codes, (-far, far), 8)[1][0]).astype(np.float64)
-
-
-def _pixel_table(thresholds: Array, channels: int, options: InputOptions) -> Array:
-    given = zip((options.scale, options.mean, options.std), (1 / 255, 0.0, 1.0), strict=True)
-    scale, mean, std = (
-        np.array(usual if part is None else part, float).reshape(-1, 1) for part, usual in given
-    )
-    require({len(mean), len(std)} <= {1, channels}, f"give one mean and std, or {channels} of each")
-    require(
-        all(np.isfinite(part).all() for part in (scale, mean, std)) and scale.all() and std.all(),
-        "scale, mean and std must be finite, and scale and std not zero",
-    )
-    values = np.broadcast_to((np.arange(256) * scale - mean) / std, (channels, 256)).astype(np.float32)
-    table = np.searchsorted(thresholds, values, side="right").astype(np.uint8)
-    require(np.ptp(table, axis=1).any(), "with that scale, mean and std, every pixel becomes the same value")
-    return table
 
 
 def _only_reader(graph: Graph, tensor: Tensor, kinds: Sequence[str]) -> Operator | None:

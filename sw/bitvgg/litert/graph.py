@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import math
 import struct
+import zipfile
+import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +16,9 @@ from ai_edge_litert import schema_py_generated as schema
 
 from bitvgg_golden import BitvggError
 from bitvgg_golden.maps import Array, Shape
+
+from ..importing.classes import numeric_order
+from . import metadata
 
 MAX_FILE_BYTES = 2**29
 MAX_OPERATORS = 4096
@@ -26,6 +32,11 @@ def names_of(enumeration: type) -> dict[int, str]:
 
 _TYPES, _OPERATORS = names_of(schema.TensorType), names_of(schema.BuiltinOperator)
 _READABLE = ("int8", "uint8", "int32", "int64")
+_QUANTIZED_DIMENSION_SLOT = 16
+_DAMAGE = (
+    *(struct.error, ValueError, TypeError, LookupError, AttributeError, OverflowError),
+    *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +69,9 @@ class Tensor:
     def zero_code(self) -> int:
         return int(self.zero_points[0]) - self.least
 
+    def real(self, values: Array) -> Array:
+        return (values.astype(np.float64) - self.zero_points[0]) * self.scale if len(self.scales) else values
+
 
 @dataclass(frozen=True, eq=False)
 class Operator:
@@ -79,10 +93,15 @@ class Operator:
 
 @dataclass(frozen=True, eq=False)
 class Graph:
+    """`outputs` are in their author's order, and some have `labels`. An open size of the input is None."""
+
     content: bytes
     operators: tuple[Operator, ...]
     inputs: tuple[Tensor, ...]
     outputs: dict[str, Tensor]
+    input_sizes: tuple[int | None, ...]
+    statements: metadata.Statements
+    labels: dict[str, tuple[str, ...]]
 
     def readers(self, tensor: Tensor) -> list[Operator]:
         return [operator for operator in self.operators if tensor in operator.inputs]
@@ -100,13 +119,37 @@ def load_graph(path: str | Path) -> Graph:
     if not schema.Model.ModelBufferHasIdentifier(content, 0):
         raise BitvggError(f"{path} is not a .tflite file")
     try:
-        return _graph(schema.ModelT.InitFromPackedBuf(content, 0), content)
-    except (struct.error, ValueError, TypeError, LookupError, AttributeError, OverflowError):
+        return parse_graph(_with_valid_axes(content))
+    except _DAMAGE:
         raise BitvggError(f"{path} is truncated or damaged; copy or convert it again") from None
 
 
-def _graph(model: Any, content: bytes) -> Graph:
+def with_input_sizes(content: bytes, sizes: Shape) -> bytes:
+    """The file with those sizes after its input's batch. LiteRT then infers those of the other tensors."""
+    copy = bytearray(content)
+    main = schema.Model.GetRootAs(copy).Subgraphs(0)
+    main.Tensors(main.Inputs(0)).ShapeAsNumpy()[1:] = sizes
+    return bytes(copy)
+
+
+def _with_valid_axes(content: bytes) -> bytes:
+    """Old converters give a bias its weights' quantized axis, which today's LiteRT rejects."""
+    copy = bytearray(content)
+    main = schema.Model.GetRootAs(copy).Subgraphs(0)
+    for tensor in map(main.Tensors, range(main.TensorsLength())):
+        numbers = tensor.Quantization()
+        if numbers and tensor.ShapeLength() == 1 and numbers.QuantizedDimension():
+            table = numbers._tab
+            struct.pack_into("<i", copy, table.Pos + table.Offset(_QUANTIZED_DIMENSION_SLOT), 0)
+    return bytes(copy)
+
+
+def parse_graph(content: bytes, shapes: Mapping[int, Shape] | None = None) -> Graph:
+    """`shapes` replace those that the file states, by the tensors' numbers."""
+    model = schema.ModelT.InitFromPackedBuf(content, 0)
     main = model.subgraphs[0]
+    for number, stored in enumerate(main.tensors):
+        stored.shape = (shapes or {}).get(number, stored.shape)
     tensors = {
         number: _tensor(number, stored, model.buffers[stored.buffer], content)
         for number, stored in enumerate(main.tensors)
@@ -129,14 +172,51 @@ def _graph(model: Any, content: bytes) -> Graph:
         )
         for number, stored in enumerate(main.operators)
     )
-    # A signature has the names that the network's author gave its outputs.
-    signatures = [signature for signature in model.signatureDefs or () if not signature.subgraphIndex]
-    names = {port.tensorIndex: port.name.decode() for port in signatures[0].outputs} if signatures else {}
+    inputs, statements = chosen(main.inputs), _statements(model, content)
+    names = _signature_names(model)
+    places = {number: place for place, number in enumerate(names)}
     outputs: dict[str, Tensor] = {}
-    for tensor in chosen(main.outputs):
+    labels = {}
+    for index, tensor in sorted(
+        enumerate(chosen(main.outputs)), key=lambda pair: places.get(pair[1].number, 0)
+    ):
         name = names.get(tensor.number, tensor.name)
-        outputs[name if name and name not in outputs else f"{name or 'output'}_{len(outputs)}"] = tensor
-    return Graph(content, operators, chosen(main.inputs), outputs)
+        name = name if name and name not in outputs else f"{name or 'output'}_{len(outputs)}"
+        outputs[name] = tensor
+        if index < len(statements.labels) and (stated := statements.labels[index]):
+            labels[name] = stated
+    sizes = _open_sizes(inputs[0], main.tensors[inputs[0].number].shapeSignature) if inputs else ()
+    return Graph(content, operators, inputs, outputs, sizes, statements, labels)
+
+
+def _signature_names(model: Any) -> dict[int, str]:
+    """The names that the author gave the outputs, in the author's order, by the tensors' numbers."""
+    signatures = [signature for signature in model.signatureDefs or () if not signature.subgraphIndex]
+    ports = [(port.tensorIndex, port.name.decode()) for port in signatures[0].outputs] if signatures else []
+    # The converter numbers a list of outputs, and then sorts them as text.
+    if all(name.startswith("output_") for _, name in ports):
+        ports.sort(key=lambda port: numeric_order(port[1]))
+    return dict(ports)
+
+
+def _open_sizes(source: Tensor, signature: Array | None) -> tuple[int | None, ...]:
+    """The converter writes 1 for a size that is open, and -1 in the signature."""
+    stated = source.shape if signature is None or len(signature) != len(source.shape) else signature
+    return tuple(None if (a, b) == (1, -1) else a for a, b in zip(source.shape, stated, strict=True))[1:]
+
+
+def _statements(model: Any, content: bytes) -> metadata.Statements:
+    for entry in model.metadata or ():
+        if entry.name == metadata.NAME and (raw := _stored(model.buffers[entry.buffer], content)) is not None:
+            return metadata.read_statements(bytes(raw), content)
+    return metadata.Statements()
+
+
+def _stored(buffer: Any, content: bytes) -> Any:
+    """Large files keep their buffers after the flatbuffer."""
+    return (
+        memoryview(content)[buffer.offset : buffer.offset + buffer.size] if buffer.offset > 1 else buffer.data
+    )
 
 
 def _kind(code: Any) -> str:
@@ -151,10 +231,7 @@ def _tensor(number: int, stored: Any, buffer: Any, content: bytes) -> Tensor:
         raise ValueError
     dtype = _TYPES.get(stored.type, f"type {stored.type}").lower()
     dtype = f"sparse {dtype}" if stored.sparsity else dtype
-    # Large files keep their constants after the flatbuffer.
-    raw = (
-        memoryview(content)[buffer.offset : buffer.offset + buffer.size] if buffer.offset > 1 else buffer.data
-    )
+    raw = _stored(buffer, content)
     is_constant = buffer.offset > 1 or (raw is not None and len(raw) > 0)
     data = np.frombuffer(raw, dtype).reshape(shape) if is_constant and dtype in _READABLE else None
     scales, zero_points = (getattr(stored.quantization, name, None) for name in ("scale", "zeroPoint"))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,96 +11,134 @@ import numpy as np
 
 from bitvgg_golden import BitvggError, Concat, Dense, Model, Output
 from bitvgg_golden.errors import LayerError, require
-from bitvgg_golden.maps import Array
+from bitvgg_golden.maps import Array, Shape
 from bitvgg_golden.model import identity_table
 from bitvgg_target.limits import MAX_DENSE_INPUTS
 
 from ..compiler import refusals
+from ..importing import ImportOptions, import_network
+from ..importing.agreement import Agreement, WholeRuns
+from ..importing.endings import ADVICE
+from ..importing.source import ConversionPlan, InputForm, OutputForm
 from . import edges
-from .agreement import Agreement, measure_agreement
+from .agreement import compare_layers
 from .builder import Builder, image_shape, unchanged
 from .causes import FULL_INTEGER, Causes, scale_problem, type_problem
-from .edges import InputOptions
-from .graph import Graph, Operator, Tensor, load_graph
+from .graph import MAX_VALUES, Graph, Operator, Tensor, load_graph, parse_graph, with_input_sizes
 from .operators import CONVERTERS, RESHAPES
-
-
-@dataclass(frozen=True)
-class Conversion:
-    """A model, and how it came from `graph`: the map that each tensor equals, and its outputs' tensors."""
-
-    model: Model
-    graph: Graph
-    checks: dict[Tensor, int]
-    results: Sequence[Tensor]
-    dropped: Sequence[Operator]
-
-    def check(self, batch: Array | None = None) -> Agreement:
-        return measure_agreement(self.model, self.graph, self.checks, self.results[0], batch)
-
-    def classes(self, codes: Array) -> Array:
-        """The class that each row of the first output's codes means."""
-        return codes.argmax(axis=1) if codes.shape[1] > 1 else 1 * (codes[:, 0] > self.results[0].zero_code)
+from .reference import reference_shapes, reference_values
 
 
 def import_model(
     path: str | Path,
     *,
     inputs: Array | None = None,
+    data: str | Path | None = None,
     class_names: Sequence[str] | None = None,
     scale: float | None = None,
     mean: float | Sequence[float] | None = None,
     std: float | Sequence[float] | None = None,
+    channel_order: str | None = None,
     input_shape: Sequence[int] | None = None,
 ) -> Model:
-    """Convert an int8 graph, and compare every layer with LiteRT on the batch `inputs` or on generated ones.
+    """Convert an int8 graph, and compare every layer with LiteRT. The keywords are those of `ImportOptions`.
 
-    A picture's 0 to 255 spans the input's int8 range, unless the graph takes `(pixel * scale - mean) / std`.
     Raises `BitvggError` if the engine cannot run the graph, or if one value differs.
     """
-    conversion = convert(load_graph(path), InputOptions(scale, mean, std, input_shape), class_names)
-    if problem := conversion.check(inputs).problem:
-        raise BitvggError(problem)
-    return conversion.model
+    options = ImportOptions(scale, mean, std, channel_order, input_shape, class_names, inputs, data)
+    return import_network(LitertNetwork(path), options).checked_model()
 
 
-def convert(graph: Graph, options: InputOptions, class_names: Sequence[str] | None = None) -> Conversion:
-    require(graph.inputs and graph.outputs, "the graph has no input or no output")
-    causes = Causes()
-    first, leading = edges.entry(graph)
-    _judge_input(graph, first, causes)
-    endings = {name: edges.ending(graph, tensor) for name, tensor in graph.outputs.items()}
-    dropped = [
-        operator for operator in graph.operators if any(operator in after for _, after in endings.values())
-    ]
-    builder = _build(graph, first, options, [*leading, *dropped], causes)
-    if causes:
-        _judge_layers_alone(builder, causes)
-    causes.refuse_if_any()
+class LitertNetwork:
+    """A `.tflite` file as a `SourceNetwork`."""
 
-    results = {name: tensor for name, (tensor, _) in endings.items()}
-    outputs = [_output(builder, name, tensor) for name, tensor in results.items()]
-    shape = builder.maps[0].shape
-    source, table = edges.input_coding(graph, first, shape, options)
-    scores, after = next(iter(endings.values()))
-    class_names = _class_names(scores, after, source.is_picture, class_names)
-    if class_names and scores.size == 1:
-        layer = Dense(np.array([[0], [1]], np.int8), unchanged(2, np.array([scores.zero_code, 0])), 8)
-        outputs[0] = replace(outputs[0], source=builder.add(layer, outputs[0].source).source, first_channel=1)
-    elif class_names and builder.maps[outputs[0].source].channels != scores.size:
-        outputs[0] = replace(outputs[0], source=builder.flat(outputs[0].source))
+    runtime = "LiteRT's reference kernels"
+    is_exact = True
+    accuracy_key = "litert_accuracy"
 
-    try:
-        model = Model(
-            shape, table, 8, builder.layers, class_names, scores.scale, source_input=source, outputs=outputs
+    def __init__(self, path: str | Path) -> None:
+        self.graph = load_graph(path)
+        require(self.graph.inputs and self.graph.outputs, "the graph has no input or no output")
+        self.stated_sizes = self.graph.input_sizes
+
+    def forms(
+        self, sizes: Shape, shape: Shape | None, is_picture: bool
+    ) -> tuple[InputForm, list[OutputForm]]:
+        if sizes != self.graph.inputs[0].shape[1:]:
+            require(math.prod(sizes) <= MAX_VALUES >> 4, f"an input of shape {sizes} is far too large")
+            content = with_input_sizes(self.graph.content, sizes)
+            self.graph = parse_graph(content, reference_shapes(content))
+        graph = self.graph
+        self.first, self.leading = edges.entry(graph)
+        self.form = edges.input_form(graph, self.first, shape, is_picture)
+        self.outputs = [edges.graph_output(graph, name) for name in graph.outputs]
+        return self.form, [
+            OutputForm(one.name, one.tensor.size, one.is_vector, [one.ending], graph.labels.get(one.name))
+            for one in self.outputs
+        ]
+
+    def run(self, values: Array, output: int) -> Array:
+        tensor = self.outputs[output].tensor
+        parts = reference_values(self.graph, self.fed(values), [tensor])
+        return tensor.real(np.concatenate([part for (part,) in parts]))
+
+    def fed(self, values: Array) -> Array:
+        """As the graph's input tensor holds them."""
+        given, first = self.graph.inputs[0], self.first
+        if given.dtype == "int8":
+            codes = edges.input_port(self.form, first).codes(values, self.form.shape)
+            return (codes ^ np.uint8(128)).view(np.int8)
+        if given is first:
+            return values
+        # LiteRT does not saturate a value that is 2^31 steps out of range.
+        return values.clip(-(2**20) * first.scale, 2**20 * first.scale).astype(np.float32)
+
+    def convert(self, plan: ConversionPlan) -> LitertConversion:
+        graph, first, causes = self.graph, self.first, Causes()
+        _judge_input(graph, first, causes)
+        dropped = [operator for output in self.outputs for operator in output.dropped]
+        for step, problem in filter(None, (output.ending.problem for output in self.outputs)):
+            causes.add(f"{step.origin}: {problem}; {ADVICE}")
+        builder = _build(graph, first, self.form.shape, [*self.leading, *dropped], causes)
+        if causes:
+            _judge_layers_alone(builder, causes)
+        causes.refuse_if_any()
+
+        ports = [_output(builder, output.name, output.tensor) for output in self.outputs]
+        if plan.scores is not None:
+            ports[plan.scores] = _as_scores(builder, ports[plan.scores], self.outputs[plan.scores].tensor)
+        shape, source = self.form.shape, edges.input_port(self.form, first)
+        try:
+            model = Model(
+                shape, identity_table(shape[2]), 8, builder.layers, (), source_input=source, outputs=ports
+            )
+        except LayerError as error:
+            causes.add(error.problem, builder.origins[error.layer])
+        else:
+            for refusal in refusals(model):
+                causes.add(refusal.problem, None if refusal.layer is None else builder.origins[refusal.layer])
+        causes.refuse_if_any()
+        return LitertConversion(model, self, builder.checks)
+
+
+@dataclass(frozen=True)
+class LitertConversion:
+    """`checks` has the map that each tensor equals."""
+
+    model: Model
+    network: LitertNetwork
+    checks: dict[Tensor, int]
+    notes: Sequence[str] = ()
+
+    @property
+    def real_steps(self) -> list[tuple[float, float]]:
+        return [(output.tensor.scale, float(output.tensor.zero_code)) for output in self.network.outputs]
+
+    def compare(self, values: Array, codes: Array, agreement: Agreement) -> Iterator[WholeRuns]:
+        network = self.network
+        return compare_layers(
+            agreement, self.model, network.graph, self.checks, network.outputs, network.fed(values), codes
         )
-    except LayerError as error:
-        causes.add(error.problem, builder.origins[error.layer])
-    else:
-        for refusal in refusals(model):
-            causes.add(refusal.problem, None if refusal.layer is None else builder.origins[refusal.layer])
-    causes.refuse_if_any()
-    return Conversion(model, graph, builder.checks, list(results.values()), dropped)
 
 
 def _judge_input(graph: Graph, first: Tensor, causes: Causes) -> None:
@@ -116,9 +155,9 @@ def _judge_input(graph: Graph, first: Tensor, causes: Causes) -> None:
 
 
 def _build(
-    graph: Graph, first: Tensor, options: InputOptions, left_out: Sequence[Operator], causes: Causes
+    graph: Graph, first: Tensor, shape: Shape, left_out: Sequence[Operator], causes: Causes
 ) -> Builder:
-    builder = Builder(first, edges.input_shape(graph, first, options))
+    builder = Builder(first, shape)
     for other in graph.inputs[1:]:
         builder.stand_in(other)
     for operator in graph.operators:
@@ -203,17 +242,9 @@ def _output(builder: Builder, name: str, tensor: Tensor) -> Output:
     return Output(source, name, zero=128.0, dtype="int8", shape=shape or None)
 
 
-def _class_names(
-    scores: Tensor, after: Sequence[Operator], is_picture: bool, given: Sequence[str] | None
-) -> Sequence[str]:
-    """A vector is scores if post-processing follows it, or if a picture makes it."""
-    is_vector, count = image_shape(scores)[:2] == (1, 1), max(scores.size, 2)
-    if given:
-        require(
-            is_vector, f"class names need a vector of scores, but the first output has shape {scores.shape}"
-        )
-        require(len(given) == count, f"{len(given)} class names for {count} classes")
-        return given
-    is_processed = any(operator.kind in edges.POST_PROCESSING for operator in after)
-    is_scores = is_vector and (is_processed or (is_picture and scores.size > 1))
-    return [str(number) for number in range(count)] if is_scores else ()
+def _as_scores(builder: Builder, port: Output, scores: Tensor) -> Output:
+    if scores.size == 1:
+        layer = Dense(np.array([[0], [1]], np.int8), unchanged(2, np.array([scores.zero_code, 0])), 8)
+        return replace(port, source=builder.add(layer, port.source).source, first_channel=1)
+    is_row = builder.maps[port.source].channels == scores.size
+    return port if is_row else replace(port, source=builder.flat(port.source))

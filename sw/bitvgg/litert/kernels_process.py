@@ -1,15 +1,17 @@
 """Runs LiteRT's reference kernels in a process of its own, since a damaged graph can crash them.
 
 Its arguments are a graph, a batch and the numbers of tensors. For each input, it writes those tensors' bytes.
+Given only a graph, it writes the shape that each tensor comes to have, as JSON.
 """
 
+import json
 import sys
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 
-def main(graph: str, batch: str, *tensors: str) -> None:
+def main(graph: str, batch: str | None = None, *tensors: str) -> None:
     interpreter = Interpreter(
         graph,
         experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
@@ -17,6 +19,14 @@ def main(graph: str, batch: str, *tensors: str) -> None:
     )
     interpreter.allocate_tensors()
     source = interpreter.get_input_details()[0]
+    if batch is None:
+        # A size that the graph computes is known only after a run.
+        interpreter.set_tensor(source["index"], np.zeros(source["shape"], source["dtype"]))
+        interpreter.invoke()
+        json.dump(
+            {one["index"]: one["shape"].tolist() for one in interpreter.get_tensor_details()}, sys.stdout
+        )
+        return
     for values in np.load(batch, mmap_mode="r"):
         interpreter.set_tensor(source["index"], np.reshape(values, source["shape"]))
         interpreter.invoke()

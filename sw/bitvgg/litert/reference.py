@@ -1,51 +1,67 @@
 """What LiteRT's reference kernels make of a batch."""
 
+import json
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from bitvgg_golden import BitvggError
-from bitvgg_golden.maps import Array
+from bitvgg_golden.maps import Array, Shape
 
 from .graph import Graph, Tensor
 
 CHUNK_BYTES = 2**22
 
 
-def reference_codes(graph: Graph, batch: Array, tensors: Sequence[Tensor]) -> Iterator[list[Array]]:
-    """The codes of each of the 8-bit `tensors`, one row an input, for a few inputs at a time."""
-    ends = np.cumsum([tensor.size for tensor in tensors])
+def reference_values(graph: Graph, batch: Array, tensors: Sequence[Tensor]) -> Iterator[list[Array]]:
+    """The values of each of `tensors`, one row an input, for a few inputs at a time."""
+    ends = np.cumsum([tensor.size * np.dtype(tensor.dtype).itemsize for tensor in tensors])
     step = max(1, CHUNK_BYTES // int(ends[-1]))
+    with _kernels(graph.content, batch, tensors) as read:
+        for start in range(0, len(batch), step):
+            content = read(size := min(step, len(batch) - start) * int(ends[-1]), size)
+            parts = np.split(np.frombuffer(content, np.uint8).reshape(-1, ends[-1]), ends[:-1], axis=1)
+            yield [part.copy().view(tensor.dtype) for part, tensor in zip(parts, tensors, strict=True)]
+        if read(0, 1):
+            raise BitvggError("LiteRT's tensors are larger than the file says; it is damaged")
+
+
+def reference_shapes(content: bytes) -> dict[int, Shape]:
+    """By each tensor's number."""
+    with _kernels(content, None, ()) as read:
+        return {int(number): tuple(shape) for number, shape in json.loads(read(1, CHUNK_BYTES)).items()}
+
+
+@contextmanager
+def _kernels(
+    content: bytes, batch: Array | None, tensors: Sequence[Tensor]
+) -> Iterator[Callable[[int, int], bytes]]:
+    """Gives a function that reads at least so many bytes of what the kernels write, and at most so many."""
     with TemporaryDirectory() as folder:
         graph_file, batch_file, log = (Path(folder, name) for name in ("graph.tflite", "batch.npy", "log"))
-        graph_file.write_bytes(graph.content)
-        np.save(batch_file, batch)
-        command = [sys.executable, Path(__file__).with_name("kernels_process.py"), graph_file, batch_file]
-        numbers = [str(tensor.number) for tensor in tensors]
+        graph_file.write_bytes(content)
+        command = [sys.executable, str(Path(__file__).with_name("kernels_process.py")), str(graph_file)]
+        if batch is not None:
+            np.save(batch_file, batch)
+            command += [str(batch_file), *(str(tensor.number) for tensor in tensors)]
         with (
             log.open("wb") as errors,
-            subprocess.Popen(
-                [*map(str, command), *numbers], stdout=subprocess.PIPE, stderr=errors
-            ) as process,
+            subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors) as process,
         ):
-            assert process.stdout
+
+            def read(least: int, most: int) -> bytes:
+                assert process.stdout
+                if len(written := process.stdout.read(most)) < least:
+                    raise _failure(process, log)
+                return written
+
             try:
-                for start in range(0, len(batch), step):
-                    size = min(step, len(batch) - start) * int(ends[-1])
-                    if len(content := process.stdout.read(size)) < size:
-                        raise _failure(process, log)
-                    parts = np.split(
-                        np.frombuffer(content, np.uint8).reshape(-1, ends[-1]), ends[:-1], axis=1
-                    )
-                    yield [
-                        part ^ np.uint8(-tensor.least) for part, tensor in zip(parts, tensors, strict=True)
-                    ]
-                if process.stdout.read(1):
-                    raise BitvggError("LiteRT's tensors are larger than the file says; it is damaged")
+                yield read
             finally:
                 process.kill()
 
@@ -53,4 +69,7 @@ def reference_codes(graph: Graph, batch: Array, tensors: Sequence[Tensor]) -> It
 def _failure(process: "subprocess.Popen[bytes]", log: Path) -> BitvggError:
     status, lines = process.wait(), log.read_text(errors="replace").strip().splitlines()
     cause = "it crashed" if status < 0 else lines[-1] if status and lines else "its tensors have other sizes"
-    return BitvggError(f"LiteRT itself cannot run this graph ({cause}); convert it again")
+    # LiteRT runs together the same complaint for each tensor that earns it.
+    cause = cause.removeprefix("ValueError: ").removeprefix("RuntimeError: ")
+    cause = cause[: cause.find(cause[:24], 1)] if cause.count(cause[:24]) > 1 else cause
+    return BitvggError(f"LiteRT itself cannot run this graph ({cause:.400}); convert it again")

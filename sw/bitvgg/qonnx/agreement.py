@@ -6,7 +6,6 @@ excused only if rounding can explain it.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from bitvgg_golden import SCORE_BITS, Layer, Model
 from bitvgg_golden.layer import Summing
 from bitvgg_golden.maps import Array
 
+from ..importing.agreement import Agreement
 from .network import Meaning, Network, Witness
 from .nodes import describe
 from .steps import noisy_bounds
@@ -22,53 +22,6 @@ from .tensors import by_channel
 
 # A score is rounded to a whole step, and so is its multiplier.
 SCORE_SLACK = 2
-
-
-@dataclass
-class Agreement:
-    """Of `values` compared, `rounded` differ within float32 rounding, and `mismatches` differ beyond it.
-
-    The rest compares whole runs. `varies` is whether the graph's outputs differed from one input to another.
-    `ties` counts the predictions that differ between two classes to which the model gives one score.
-    """
-
-    inputs: int = 0
-    values: int = 0
-    rounded: int = 0
-    mismatches: int = 0
-    first_mismatch: str | None = None
-    graph_predictions: Array = field(default_factory=lambda: np.empty(0, np.int64))
-    model_predictions: Array = field(default_factory=lambda: np.empty(0, np.int64))
-    ties: int = 0
-    largest_difference: float = 0.0
-    largest_output: float = 0.0
-    varies: bool = False
-
-    @property
-    def same_predictions(self) -> int:
-        return int((self.graph_predictions == self.model_predictions).sum())
-
-    @property
-    def percent(self) -> float | None:
-        """The share of equal predictions, for a classifier whose output varied."""
-        return (
-            100 * self.same_predictions / self.inputs if self.varies and self.graph_predictions.size else None
-        )
-
-    @property
-    def problem(self) -> str | None:
-        if not self.mismatches:
-            return None
-        return (
-            f"{self.mismatches:,} of {self.values:,} values differ from qonnx's executor"
-            f" beyond rounding, first after {self.first_mismatch}"
-        )
-
-    def count(self, place: str, values: int, rounded: int, mismatches: int) -> None:
-        self.values += values
-        self.rounded += rounded
-        self.mismatches += mismatches
-        self.first_mismatch = self.first_mismatch or (place if mismatches else None)
 
 
 def compare_layers(

@@ -10,20 +10,13 @@ from .cleaning import clean
 from .endings import needed_nodes
 from .executor import Executor
 from .grid import FLOAT32_NOISE, TOP_CODE, find_units
-from .input_plan import InputPlan
 from .nodes import QONNX_DOMAIN
 
 NODE = "input quantizer"
 
 
-def with_input_quantizer(graph: ModelProto, plan: InputPlan, samples: Array) -> tuple[ModelProto, str]:
-    """A cleaned copy of `graph`, and a note that says what was chosen."""
-    tensor = plan.unquantized
-    assert tensor
-    values = plan.picture_values(samples) if plan.are_pixels(samples) else samples.astype(np.float32)
-    if plan.is_picture is not False:
-        black_and_white = np.stack([np.full(plan.shape, pixel, np.uint8) for pixel in (0, 255)])
-        values = np.concatenate([values, plan.picture_values(black_and_white)])
+def with_input_quantizer(graph: ModelProto, tensor: str, values: Array) -> tuple[ModelProto, str]:
+    """A cleaned copy of `graph` that quantizes `tensor` to suit its inputs `values`, and a note on that."""
     if tensor != graph.graph.input[0].name:
         (values,) = Executor(_up_to(graph, tensor), min(len(values), 256)).run(values)
     step, zero = _scale_and_zero(values)

@@ -1,6 +1,7 @@
 """What a graph does after its last layer: post-processing, and an export's integer arithmetic."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from onnx import GraphProto, NodeProto, TensorProto
@@ -9,7 +10,7 @@ from bitvgg_golden import Requantizer
 from bitvgg_golden.maps import Array
 from bitvgg_golden.requantizer import MAX_SHIFT
 
-from .nodes import attributes, describe
+from .nodes import attributes
 
 POST_PROCESSING = {
     "ArgMax",
@@ -30,32 +31,39 @@ _REPACKING = {
 INTEGER_TAIL = ("Cast", "Mul", "Add", "Mod", "Sub", "Div", "Cast")
 
 
-def drop_post_processing(graph: GraphProto) -> tuple[list[NodeProto], dict[str, str], list[str]]:
-    """The nodes that are left, the new outputs with the file's name for each, and notes on what went."""
+class DroppedNodes(NamedTuple):
+    """The file's `output` is what `nodes` make of a tensor, in order."""
+
+    output: str
+    nodes: Sequence[NodeProto]
+
+
+def find_post_processing(graph: GraphProto) -> dict[str, list[DroppedNodes]]:
+    """Each tensor ahead of any post-processing, with what leads from it to the file's outputs."""
     producers = {name: node for node in graph.node for name in node.output}
-    outputs: dict[str, str] = {}
-    dropped: list[str] = []
+    ends: dict[str, list[DroppedNodes]] = {}
     for output in graph.output:
         tensor = end = output.name
+        passed: list[NodeProto] = []
+        dropped = passed
         # Bounded, since nothing has yet checked that the graph has no cycle.
         for _ in graph.node:
             node = producers.get(tensor)
             if not node or not node.input or node.op_type not in POST_PROCESSING | _REPACKING:
                 break
-            tensor = node.input[0]
+            tensor, passed = node.input[0], [node, *passed]
             if node.op_type in POST_PROCESSING:
-                end = tensor
-                dropped.append(describe(node))
-        outputs.setdefault(end, str(output.name))
-    notes = [f"Dropped {node} at the end: the output is what it was given" for node in dict.fromkeys(dropped)]
-    return needed_nodes(graph, outputs), outputs, notes
+                end, dropped = tensor, passed
+        ends.setdefault(end, []).append(DroppedNodes(str(output.name), dropped))
+    return ends
 
 
-def needed_nodes(graph: GraphProto, outputs: Iterable[str]) -> list[NodeProto]:
-    wanted, nodes = set(outputs), []
+def needed_nodes(graph: GraphProto, outputs: Iterable[str], given: Collection[str] = ()) -> list[NodeProto]:
+    """Those that compute `outputs`, from the input or from the `given` tensors."""
+    wanted, nodes = set(outputs).difference(given), []
     for node in reversed(graph.node):
         if wanted.intersection(node.output):
-            wanted.update(filter(None, node.input))
+            wanted.update(name for name in node.input if name and name not in given)
             nodes.append(node)
     return nodes[::-1]
 

@@ -17,12 +17,12 @@ from bitvgg_golden.maps import Array, Shape
 from bitvgg_golden.model import identity_table
 from bitvgg_golden.requantizer import Reach
 
+from ..importing.probes import probe_images, probe_values
 from .builder import GraphBuilder, Written, nchw, scalar
 from .executor import Executor
 from .float_maps import FLOAT32_INTEGERS, Staircase, are_plain_scores, exact_line, real_line
 from .loading import MAX_FILE_BYTES
 from .metadata import Metadata, write_metadata
-from .probes import probe_images, probe_values
 from .writers import write
 
 
@@ -75,7 +75,12 @@ def build_graph(model: Model, float_scores: bool = False) -> ModelProto:
         outputs[graph.tensor] = output.name if model.outputs else "scores"
     finished = graph.finish(outputs)
     output_scale = float(model.score_scale) / (model.results[0].scale if float_scores else 1.0)
-    write_metadata(finished, Metadata(list(model.class_names), output_scale, model.preprocessing, not port))
+    first = model.results[0]
+    even_odds = first.even_odds
+    if float_scores and even_odds is not None:
+        even_odds = (even_odds - first.zero) * first.scale
+    metadata = Metadata(list(model.class_names), output_scale, model.preprocessing, not port, even_odds)
+    write_metadata(finished, metadata)
     return finished
 
 

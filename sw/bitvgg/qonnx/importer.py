@@ -1,7 +1,11 @@
 """From an ONNX file to a model that has been checked against qonnx's executor."""
 
+from __future__ import annotations
+
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -9,71 +13,29 @@ from onnx import ModelProto
 
 from bitvgg_golden import BitvggError, Model, Output, predict
 from bitvgg_golden.errors import LayerError
-from bitvgg_golden.maps import Array
-from bitvgg_golden.reference import input_codes
+from bitvgg_golden.maps import Array, Shape
 
 from ..batches import on_codes
 from ..compiler import refusals as engine_refusals
-from ..progress import progress_bar
-from .agreement import Agreement, compare_layers
+from ..conventions import UNIT, has_picture_shape
+from ..importing import ImportOptions, import_network
+from ..importing.agreement import Agreement, WholeRuns
+from ..importing.endings import Ending
+from ..importing.source import ConversionPlan, InputForm, OutputForm
+from ..outputs import listed
+from .agreement import compare_layers
 from .calibration import with_input_quantizer
-from .cleaning import clean
+from .cleaning import clean, known_shapes
 from .executor import Executor
-from .input_plan import InputOptions, plan_input
-from .loading import Source, load_graph
+from .input_plan import InputPlan, input_form, unquantized_end
+from .loading import load_graph
 from .network import Network, with_fields
 from .nodes import Refusal, Refusals, describe
-from .probes import probe_images, probe_values
+from .post_processing import PostProcessing
 from .reading import read_graph
 
 LARGEST_BATCH = 256
 _ENGINE_ADVICE = "change the network to fit the limits in docs/networks.md"
-
-
-@dataclass(frozen=True)
-class Conversion:
-    """A model, and how it came from `graph`. That is the `original`, unless an input quantizer was added."""
-
-    model: Model
-    original: ModelProto
-    graph: ModelProto
-    network: Network
-    notes: list[str]
-
-    def check(self, samples: Array | None = None) -> Agreement:
-        """On uint8 pictures or a batch of the graph's own input; by default on noise."""
-        model, port = self.model, self.model.source_input
-        if samples is None:
-            shape = model.input_shape
-            samples = probe_values(port, shape) if port and not port.is_picture else probe_images(shape)
-        samples = self.network.plan.batch(samples)
-        executor = Executor(self.graph, min(len(samples), LARGEST_BATCH))
-        original = None if self.graph is self.original else Executor(self.original, executor.batch)
-        names = [*executor.outputs, *(tensor.name for tensor, _ in self.network.witnesses.values())]
-        agreement, runs = Agreement(len(samples)), []
-        with progress_bar(
-            total=len(samples), desc="checking", unit="input", delay=1, leave=False
-        ) as progress:
-            for start in range(0, len(samples), executor.batch):
-                values, codes = self._values_and_codes(samples[start : start + executor.batch])
-                tensors = dict(zip(names, executor.run(values, names), strict=True))
-                compare_layers(agreement, model, self.network, codes, tensors)
-                theirs = original.run(values) if original else [tensors[name] for name in executor.outputs]
-                runs.append(_compare_outputs(agreement, model, codes, theirs))
-                progress.update(len(codes))
-        agreement.varies |= len(set(runs)) > 1
-        return agreement
-
-    def _values_and_codes(self, samples: Array) -> tuple[Array, Array]:
-        plan, port = self.network.plan, self.model.source_input
-        if plan.are_pixels(samples) and (port is None or port.is_picture):
-            return plan.picture_values(samples), input_codes(self.model, samples)
-        if port is None:
-            raise BitvggError("this graph starts with a lookup table, so its inputs must be uint8 pictures")
-        values = samples.astype(plan.dtype)
-        if plan.dtype.kind != "f" and (values != samples).any():
-            raise BitvggError(f"the graph takes {plan.dtype}, and the inputs hold other values")
-        return values, port.codes(values, plan.shape)
 
 
 def import_model(
@@ -82,78 +44,151 @@ def import_model(
     scale: float | None = None,
     mean: float | Sequence[float] | None = None,
     std: float | Sequence[float] | None = None,
+    channel_order: str | None = None,
     input_shape: Sequence[int] | None = None,
     class_names: Sequence[str] | None = None,
     inputs: Array | None = None,
+    data: str | Path | None = None,
 ) -> Model:
-    """Convert a quantized ONNX graph. A picture reaches it as `(pixel * scale - mean) / std`.
+    """Convert a quantized ONNX graph. The keywords are those of `ImportOptions`.
 
-    The default is pixel/255. `input_shape` is a picture's (height, width, channels), for a graph that takes
-    it flattened. `inputs` are samples for the check, and for the scale of an input without a quantizer.
     Raises `BitvggError` if the engine cannot run the graph, or if the result differs from qonnx's executor.
     """
-    inputs = None if inputs is None else np.asarray(inputs)
-    conversion = convert(load_graph(path), InputOptions(scale, mean, std, input_shape, inputs), class_names)
-    if problem := conversion.check(inputs).problem:
-        raise BitvggError(problem)
-    return conversion.model
+    options = ImportOptions(scale, mean, std, channel_order, input_shape, class_names, inputs, data)
+    return import_network(OnnxNetwork(path), options).checked_model()
 
 
-def convert(source: Source, options: InputOptions, class_names: Sequence[str] | None = None) -> Conversion:
-    """Raises `Refusals` with every reason, if there are any."""
-    refusals, notes = list(source.refusals), list(source.notes)
-    try:
-        original = graph = clean(source.model).model
-    except BitvggError as error:
-        raise Refusals(refusals) if refusals else error from None
-    plan = plan_input(graph.graph, options, source.metadata)
-    if plan.unquantized and options.samples is not None:
-        graph, note = with_input_quantizer(graph, plan, plan.batch(options.samples))
-        plan = replace(plan, unquantized=None, is_picture=plan.is_picture is not False)
-        notes.append(note)
-    elif plan.unquantized and plan.is_picture is False:
-        advice = "give samples with --inputs, or a picture's --input-shape"
-        refusals.append(
-            Refusal(None, "the input has no quantizer of 8 bits or fewer, so its range is unknown", advice)
-        )
-    network = Network(plan, refusals, splits_logit=not source.metadata and len(class_names or ()) != 1)
-    outputs = read_graph(graph.graph, network, source.output_names)
-    if refusals:
-        raise Refusals([*refusals, *_refused_drafts(network)])
-    model = _model(network, outputs, source, class_names)
-    if refused := engine_refusals(model):
-        nodes = [None if item.layer is None else network.made[item.layer].node for item in refused]
-        raise Refusals(
-            [
-                Refusal(node, item.problem if node else f"{item.name}: {item.problem}", _ENGINE_ADVICE)
-                for node, item in zip(nodes, refused, strict=True)
-            ]
-        )
-    return Conversion(
-        model, original, graph, network, [*_input_notes(network, options), *notes, *_notes(model, network)]
-    )
+class OnnxNetwork:
+    """An ONNX file as a `SourceNetwork`. `graph` is cleaned, and ends ahead of its `post_processing`."""
+
+    runtime = "qonnx's executor"
+    is_exact = False
+    accuracy_key = "executor_accuracy"
+
+    def __init__(self, path: str | Path) -> None:
+        self.source = load_graph(path)
+        self._sizes = self.source.model.graph.input[0].type.tensor_type.shape.dim[1:]
+        self.stated_sizes = [size.dim_value if size.dim_value > 0 else None for size in self._sizes]
+
+    def forms(
+        self, sizes: Shape, shape: Shape | None, is_picture: bool
+    ) -> tuple[InputForm, list[OutputForm]]:
+        source, metadata = self.source, self.source.metadata
+        for stated, size in zip(self._sizes, sizes, strict=True):
+            stated.dim_value = size
+        try:
+            self.graph = clean(source.model).model
+            self.post_processing = PostProcessing(source, self.graph)
+        except BitvggError as error:
+            raise Refusals(source.refusals) if source.refusals else error from None
+        self.form = input_form(self.graph.graph, shape, is_picture, metadata)
+        shapes, outputs = known_shapes(self.graph.graph), []
+        for number, (tensor, dropped) in enumerate(source.dropped.items()):
+            sides, endings, labels = (
+                shapes.get(tensor, (1, 0))[1:],
+                self.post_processing.endings(tensor),
+                None,
+            )
+            if metadata:
+                labels = () if number else metadata.class_names
+                endings += [Ending((), stands_alone=True)] * (metadata.even_odds is not None and not number)
+            size = math.prod(sides)
+            outputs.append(
+                OutputForm(dropped[0].output, size, size == max(sides, default=1), endings, labels)
+            )
+        self.outputs = outputs
+        return self.form, outputs
+
+    def run(self, values: Array, output: int) -> Array:
+        if self.source.refusals:
+            raise Refusals(self.source.refusals)
+        executor = Executor(self.graph, min(len(values), LARGEST_BATCH))
+        return executor.run(values, [executor.outputs[output]])[0].reshape(len(values), -1)
+
+    def convert(self, plan: ConversionPlan) -> OnnxConversion:
+        """Raises `Refusals` with every reason, if there are any."""
+        form, graph, notes, levels = self.form, self.graph, [], None
+        refusals = [*self.source.refusals, *self.post_processing.refusals]
+        has_no_range = False
+        if form.coding:
+            levels = np.tile(form.coding.levels.astype(np.float32), (form.shape[2], 1))
+        elif (tensor := unquantized_end(graph.graph)) and plan.calibration is not None:
+            graph, note = with_input_quantizer(graph, tensor, plan.calibration)
+            notes.append(note)
+        elif tensor:
+            # Any levels will do to judge the rest.
+            has_no_range = plan.pixel_values is None
+            levels = UNIT.values(form.shape[2]) if plan.pixel_values is None else plan.pixel_values
+            notes.append(
+                "The graph has no input quantizer, so other values are rounded to the nearest pixel's"
+            )
+        network = Network(InputPlan(form, levels, plan.pixel_values), refusals)
+        outputs = read_graph(graph.graph, network, [output.name for output in self.outputs], plan.scores)
+        if has_no_range and not (refusals and has_picture_shape(form.shape)):
+            problem = "the input has no quantizer of 8 bits or fewer, so its range is unknown"
+            advice = "give samples with --inputs, labelled --data, or a picture's --scale, such as 1/255"
+            refusals.append(Refusal(None, problem, advice))
+        if refusals:
+            raise Refusals([*refusals, *_refused_drafts(network)])
+        model = _model(network, outputs)
+        if refused := engine_refusals(model):
+            nodes = [None if item.layer is None else network.made[item.layer].node for item in refused]
+            raise Refusals(
+                [
+                    Refusal(node, item.problem if node else f"{item.name}: {item.problem}", _ENGINE_ADVICE)
+                    for node, item in zip(nodes, refused, strict=True)
+                ]
+            )
+        return OnnxConversion(model, self, graph, network, [*notes, *_tie_notes(network)])
 
 
-def _model(network: Network, outputs: Sequence[Output], source: Source, names: Sequence[str] | None) -> Model:
-    coding, metadata = network.coding, source.metadata
+@dataclass(frozen=True)
+class OnnxConversion:
+    """A model, and how it came from `graph`. That is the `source`'s, unless an input quantizer was added."""
+
+    model: Model
+    source: OnnxNetwork
+    graph: ModelProto
+    network: Network
+    notes: list[str]
+
+    @cached_property
+    def real_steps(self) -> list[tuple[float, float]]:
+        steps = [(port.scale, port.zero) for port in self.model.results]
+        if metadata := self.source.source.metadata:
+            scale, zero = steps[0]
+            steps[0] = scale * metadata.output_scale, zero + (metadata.even_odds or 0) / scale
+        return steps
+
+    def compare(self, values: Array, codes: Array, agreement: Agreement) -> Iterator[WholeRuns]:
+        executor, source = Executor(self.graph, min(len(values), LARGEST_BATCH)), self.source
+        original = None if self.graph is source.graph else Executor(source.graph, executor.batch)
+        names = [*executor.outputs, *(tensor.name for tensor, _ in self.network.witnesses.values())]
+        for start in range(0, len(values), executor.batch):
+            part = slice(start, start + executor.batch)
+            tensors = dict(zip(names, executor.run(values[part], names), strict=True))
+            compare_layers(agreement, self.model, self.network, codes[part], tensors)
+            theirs = original.run(values[part]) if original else [tensors[name] for name in executor.outputs]
+            answers = source.post_processing.answers(dict(zip(executor.outputs, theirs, strict=True)))
+            yield WholeRuns(listed(predict(on_codes(self.model), codes[part])), theirs, answers)
+
+
+def _model(network: Network, outputs: Sequence[Output]) -> Model:
+    coding, form = network.coding, network.plan.form
     assert coding
     try:
-        model = Model(
-            network.plan.shape,
+        return Model(
+            form.shape,
             coding.table,
             coding.coded.bits,
             [part.layer for part in network.made],
             (),
-            outputs[0].scale * (metadata.output_scale if metadata else 1),
-            metadata.preprocessing if metadata else {},
+            preprocessing=dict(form.preprocessing),
             source_input=coding.port,
             outputs=outputs,
         )
     except LayerError as error:
         raise Refusals([Refusal(network.made[error.layer].node, error.problem, _ENGINE_ADVICE)]) from error
-    shape = model.shapes[outputs[0].source]
-    numbers = [*map(str, range(shape[0]))] if len(shape) == 1 else []
-    return replace(model, class_names=names or (metadata and metadata.class_names) or numbers)
 
 
 def _refused_drafts(network: Network) -> Iterator[Refusal]:
@@ -169,60 +204,10 @@ def _refused_drafts(network: Network) -> Iterator[Refusal]:
         )
 
 
-def _input_notes(network: Network, options: InputOptions) -> Iterator[str]:
-    plan, coding = network.plan, network.coding
-    assert coding
-    reach = f"pixels reach {coding.reached} of its quantizer's {coding.levels} levels"
-    if not coding.is_picture:
-        kind = (
-            "a vector"
-            if plan.shape[:2] == (1, 1)
-            else "a signal"
-            if plan.shape[0] == 1
-            else "a map of numbers"
-        )
-        why = f", since {reach}" if plan.is_picture is None else ""
-        needed = "its --input-shape H,W,C" if plan.shape[0] == 1 else "its --scale, --mean and --std"
-        yield f"The input is taken as {kind}, not a picture{why}. If it is one, give {needed}"
-        return
-    if plan.dtype.kind != "f":
-        form = f"pixel{plan.pixel_values.min():+g}".removesuffix("+0")
-    else:
-        form = "(pixel × scale − mean) / std" if options.normalises else "pixel/255"
-    yield f"The input is taken as a {'×'.join(map(str, plan.shape))} picture, which the graph gets as {form}"
-    if plan.unquantized:
-        yield "The graph has no input quantizer, so other values are rounded to the nearest pixel's"
-    elif 5 * coding.reached < 2 * coding.levels:
-        yield f"The input's {reach}; check --scale, --mean and --std"
-
-
-def _notes(model: Model, network: Network) -> Iterator[str]:
-    if model.results[0].first_channel:
-        yield "The one output is the second of two scores, so the classes split at a logit of zero"
+def _tie_notes(network: Network) -> Iterator[str]:
     if network.near_ties:
         first, more = describe(network.near_ties[0]), len(network.near_ties) - 1
         yield (
             f"At {first}{f' and {more} more' if more else ''}, a sum on a tie, or within float32 rounding"
             " of one, can take the other code"
         )
-
-
-def _compare_outputs(agreement: Agreement, model: Model, codes: Array, theirs: Sequence[Array]) -> int:
-    """Adds one batch of whole runs, and returns a hash of the first input's outputs."""
-    results = predict(on_codes(model), codes)
-    results = results if isinstance(results, list) else [results]
-    for port, ours, wanted in zip(model.results, results, theirs, strict=True):
-        difference = np.abs(port.values(ours) - wanted.astype(np.float64)).max()
-        agreement.largest_difference = max(agreement.largest_difference, float(difference))
-        agreement.largest_output = max(
-            agreement.largest_output, float(np.abs(wanted.astype(np.float64)).max())
-        )
-        agreement.varies |= bool((wanted != wanted[0]).any())
-    if len(results[0].shape) == 2:
-        logits = np.pad(theirs[0].reshape(len(codes), -1), [(0, 0), (model.results[0].first_channel, 0)])
-        by_graph, by_model = logits.argmax(axis=1), results[0].argmax(axis=1)
-        agreement.graph_predictions = np.append(agreement.graph_predictions, by_graph)
-        agreement.model_predictions = np.append(agreement.model_predictions, by_model)
-        is_best = results[0][np.arange(len(codes)), by_graph] == results[0].max(axis=1)
-        agreement.ties += int(np.count_nonzero(is_best & (by_graph != by_model)))
-    return hash(tuple(output[0].tobytes() for output in theirs))

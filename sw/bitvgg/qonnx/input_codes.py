@@ -1,4 +1,4 @@
-"""From the graph's input, or from a picture's pixels, to the codes that the first layer reads."""
+"""From the graph's input to the codes that the first layer reads."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,32 +17,23 @@ from .nodes import Refusal
 from .steps import FAR, Step, falling, run_steps
 from .tensors import Coded, GraphInput, Tensor, channels_first, channels_last
 
-# Pixels that reach a smaller share of the quantizer's levels are not what the graph was trained on.
-LEAST_SHARE_FOR_PICTURES = 1 / 16
-
 
 @dataclass(frozen=True)
 class InputCoding:
-    """Pixels reach `reached` of its `levels`. There is no `port` if a table makes codes rise and fall."""
+    """There is no `port` if a lookup table makes codes rise and fall. The `table` then takes pixels."""
 
     coded: Coded
     table: Array
     port: Input | None
-    reached: int
-    levels: int
-
-    @property
-    def is_picture(self) -> bool:
-        return self.port is None or self.port.is_picture
 
 
 def input_tensor(plan: InputPlan, name: str) -> Tensor:
-    places = (channels_first if plan.channels_first else channels_last)(plan.shape).reshape(plan.sizes)
-    tensor = Tensor(name, GraphInput(), plan.shape, places)
-    if plan.dtype.kind == "f" and not plan.unquantized:
+    form = plan.form
+    places = (channels_first if form.channels_first else channels_last)(form.shape).reshape(form.sizes)
+    tensor = Tensor(name, GraphInput(), form.shape, places)
+    if plan.levels is None:
         return tensor
-    # Only the values of bytes can come, so they are the levels.
-    levels = np.sort(plan.pixel_values, axis=1)
+    levels = np.sort(plan.levels, axis=1)
     middles = (levels[:, 1:] + levels[:, :-1].astype(np.float64)) / 2
 
     def nearest(values: Array) -> Array:
@@ -64,27 +55,22 @@ def code_input(plan: InputPlan, tensor: Tensor, padding: Array | None) -> InputC
             quantizer, "the input does not lie on 256 even levels", "quantize it to 8 bits or fewer"
         )
     grid = grid.flipped(falls)
-    table = grid.codes(run_steps(steps, plan.pixel_values)).clip(0, grid.top_code).astype(np.uint8)
-    reached, count = (
-        int(np.count_nonzero(np.diff(np.sort(rows)), axis=1).max()) + 1 for rows in (table, levels)
-    )
-    is_picture = plan.is_picture
-    if is_picture is None:
-        is_picture = has_table or (reached > 1 and reached >= count * LEAST_SHARE_FOR_PICTURES)
-    if is_picture and reached == 1 < count:
-        advice = "give the --scale, --mean and --std that the network was trained with"
-        raise Refusal(quantizer, "it gives every pixel the same code, so the output cannot change", advice)
-    if has_table and not is_picture:
+    port, form = None, plan.form
+    if not has_table:
+        port = Input(form.sizes, _thresholds(steps, grid), form.channels_first, False, form.dtype)
+        table = identity_table(tensor.channels).clip(0, grid.top_code)
+    elif plan.pixel_values is None:
         raise Refusal(
             quantizer, "the engine has a lookup table for pictures only", "give the picture's --scale"
         )
-    port = None
-    if not has_table:
-        port = Input(plan.sizes, _thresholds(steps, grid), plan.channels_first, is_picture, plan.dtype.name)
-    if not is_picture:
-        table = identity_table(tensor.channels).clip(0, grid.top_code)
-    coded = Coded(0, grid, grid.bits(padding), quantizer if count == 1 else None)
-    return InputCoding(coded, table, port, reached, count)
+    else:
+        table = (
+            grid.codes(run_steps(steps, plan.pixel_values.astype(np.float32)))
+            .clip(0, grid.top_code)
+            .astype(np.uint8)
+        )
+    is_frozen = not np.ptp(levels, axis=1).any()
+    return InputCoding(Coded(0, grid, grid.bits(padding), quantizer if is_frozen else None), table, port)
 
 
 def _grid(levels: Array, padding: Array | None) -> Grid | None:

@@ -1,11 +1,10 @@
-"""What a graph's input is: its shape as a map, and whether it is a picture."""
+"""What a graph's input is: its shape as a map, and what the file says about its values."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from onnx import GraphProto, NodeProto, helper, numpy_helper
@@ -15,134 +14,69 @@ from bitvgg_golden.maps import Array, Shape
 from bitvgg_golden.ports import DTYPES
 from bitvgg_target.limits import MAX_CHANNELS
 
+from ..conventions import UNIT
+from ..importing.source import ByteCoding, InputForm
 from .cleaning import known_shapes
 from .metadata import Metadata
 from .nodes import attributes
 
 MNIST_SIZE = 28 * 28
 _WINDOWED = {"AveragePool", "Conv", "GlobalAveragePool", "GlobalMaxPool", "MaxPool", "Resize", "Upsample"}
+_LAYOUT = {"Flatten", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze"}
 _NEED_CODES = {"AveragePool", "Conv", "Gemm", "GlobalAveragePool", "MatMul", "ReduceMean", "ReduceSum"}
 
 
 @dataclass(frozen=True)
-class InputOptions:
-    """What the user has said. A picture reaches the graph as `(pixel * scale - mean) / std`.
-
-    `samples` are uint8 pictures, or a batch of the graph's own input.
-    """
-
-    scale: float | None = None
-    mean: float | Sequence[float] | None = None
-    std: float | Sequence[float] | None = None
-    shape: Sequence[int] | None = None
-    samples: Array | None = None
-    is_picture: bool = False
-
-    @property
-    def normalises(self) -> bool:
-        return any(term is not None for term in (self.scale, self.mean, self.std))
-
-    def pixel_values(self, channels: int, dtype: np.dtype[Any]) -> Array:
-        """The input for each (channel, pixel), rounded to float32 step by step as torchvision does."""
-        if dtype.kind != "f":
-            if self.normalises:
-                raise BitvggError(f"the graph takes {dtype}, so a scale, mean or std has no meaning for it")
-            return np.tile(np.arange(256, dtype=np.float32) + np.iinfo(dtype).min, (channels, 1))
-        with np.errstate(all="ignore"):
-            mean, std = (
-                np.asarray(default if term is None else term, np.float32).reshape(-1, 1)
-                for term, default in ((self.mean, 0), (self.std, 1))
-            )
-            for name, term in (("mean", mean), ("std", std)):
-                if len(term) not in (1, channels):
-                    raise BitvggError(f"{name} has {len(term)} values, and the input has {channels} channels")
-            scale = 1 / 255 if self.scale is None else self.scale
-            values = ((np.arange(256) * scale).astype(np.float32) - mean) / std
-        if not (np.isfinite(values).all() and (values[:, 0] != values[:, -1]).all()):
-            raise BitvggError("scale, mean and std must be finite, and scale and std must not be zero")
-        return np.broadcast_to(values, (channels, 256))
-
-
-@dataclass(frozen=True)
 class InputPlan:
-    """The graph takes `sizes` of `dtype`, which the model holds as a map of `shape`.
+    """Only `levels` can come, as (channels, 256), if the input is bytes or has no quantizer.
 
-    Where `is_picture` is None, the input's quantizer decides. Without a quantizer, `unquantized` is the last
-    tensor at which one could stand.
+    A graph that starts with a lookup table needs the `pixel_values`.
     """
 
-    sizes: Shape
-    dtype: np.dtype[Any]
-    shape: Shape
-    channels_first: bool
-    is_picture: bool | None
-    pixel_values: Array
-    unquantized: str | None
-
-    def are_pixels(self, samples: Array) -> bool:
-        return self.is_picture is not False and samples.dtype == np.uint8 and samples.shape[1:] == self.shape
-
-    def batch(self, samples: Array) -> Array:
-        """`samples` as pictures of `shape`, or as the graph's own input. Axes of one change nothing."""
-        given = [side for side in samples.shape[1:] if side != 1]
-        is_bytes = samples.dtype == np.uint8 and self.is_picture is not False
-        if is_bytes and given == [side for side in self.shape if side != 1]:
-            return samples.reshape(len(samples), *self.shape)
-        if given == [side for side in self.sizes if side != 1] and (not is_bytes or self.dtype == np.uint8):
-            return samples.reshape(len(samples), *self.sizes)
-        own, picture = (", ".join(map(str, form)) for form in (self.sizes, self.shape))
-        raise BitvggError(
-            f"the inputs are {samples.dtype} of shape {samples.shape}; the graph takes {self.dtype} of shape"
-            f" (n, {own})" + f", or uint8 pictures (n, {picture})" * (self.is_picture is not False)
-        )
-
-    def in_graph_order(self, maps: Array) -> Array:
-        """A batch of (height, width, channels) maps."""
-        return (np.moveaxis(maps, -1, 1) if self.channels_first else maps).reshape(len(maps), *self.sizes)
-
-    def picture_values(self, pixels: Array) -> Array:
-        return self.in_graph_order(self.pixel_values[np.arange(self.shape[2]), pixels])
+    form: InputForm
+    levels: Array | None
+    pixel_values: Array | None
 
 
-def plan_input(graph: GraphProto, options: InputOptions, metadata: Metadata | None) -> InputPlan:
-    """`graph` has been cleaned."""
+def input_form(
+    graph: GraphProto, shape: Shape | None, is_picture: bool, metadata: Metadata | None
+) -> InputForm:
+    """`graph` has been cleaned. The user may have given its `shape`, or shown that it `is_picture`."""
     name, tensor = graph.input[0].name, graph.input[0].type.tensor_type
     sizes = tuple(size.dim_value for size in tensor.shape.dim[1:])
-    dtypes = {helper.np_dtype_to_tensor_dtype(np.dtype(kind)): np.dtype(kind) for kind in DTYPES}
+    dtypes = {helper.np_dtype_to_tensor_dtype(np.dtype(kind)): kind for kind in DTYPES}
     if tensor.elem_type not in dtypes or min(sizes, default=0) < 1:
-        raise BitvggError(
-            f"input {name!r} must be float32, int8 or uint8, with a batch axis and then fixed sizes;"
-            " export the network with an example input and no other dynamic axis"
-        )
-    samples, dtype = options.samples, dtypes[tensor.elem_type]
-    if samples is not None and not (
-        samples.ndim and samples.size and samples.dtype.kind in "biuf" and np.isfinite(samples).all()
-    ):
-        raise BitvggError("the inputs must be a batch of finite numbers")
-    pixels_given = samples is not None and samples.dtype == np.uint8 and samples.ndim == 4
-    said_picture = options.is_picture or options.normalises or pixels_given
-    found = _layout_in_use(graph, sizes, keeps_columns=bool(metadata) or said_picture)
-    if options.shape is not None:
-        shape, channels_first = _given_layout(name, sizes, tuple(options.shape), found)
+        raise BitvggError(f"input {name!r} must be float32, int8 or uint8, with a batch axis and then others")
+    dtype = dtypes[tensor.elem_type]
+    found = _layout_in_use(graph, sizes, keeps_columns=bool(metadata) or is_picture)
+    if shape is not None:
+        shape, channels_first = _given_layout(name, sizes, shape, found)
     elif found or len(sizes) == 3:
         shape, channels_first = found or _plain_layout(sizes)
-    elif samples is not None and pixels_given:
-        shape, channels_first = _given_layout(name, sizes, samples.shape[1:], None)
     else:
-        shape, channels_first = _flat_layout(name, sizes, said_picture)
+        shape, channels_first = _flat_layout(name, sizes, is_picture)
+    return InputForm(
+        sizes,
+        dtype,
+        shape,
+        channels_first,
+        coding=None if dtype == "float32" else _byte_coding(graph, dtype),
+        has_quantizer=dtype != "float32" or not unquantized_end(graph),
+        convention=UNIT if metadata and metadata.is_picture else None,
+        takes_numbers=bool(metadata and not metadata.is_picture),
+        preprocessing=metadata.preprocessing if metadata else {},
+    )
 
-    values = options.pixel_values(shape[2], dtype)
-    is_picture: bool | None = None
-    if said_picture or (metadata and metadata.is_picture) or (options.shape is not None and shape[0] > 1):
-        is_picture = True
-    elif metadata or shape[0] == 1:
-        is_picture = False
-    elif samples is not None and samples.dtype == np.uint8:
-        is_picture = True
-    elif samples is not None:
-        is_picture = None if values.min() <= samples.min() and samples.max() <= values.max() else False
-    unquantized = _unquantized_end(graph) if dtype.kind == "f" else None
-    return InputPlan(sizes, dtype, shape, channels_first, is_picture, values, unquantized)
+
+def _byte_coding(graph: GraphProto, dtype: str) -> ByteCoding:
+    """By the DequantizeLinear that first gives the bytes a value, if one does."""
+    constants = {tensor.name: tensor for tensor in graph.initializer}
+    node = next((node for _, node, _ in _path(graph) if node.op_type not in _LAYOUT), None)
+    if node and node.op_type == "DequantizeLinear":
+        terms = [numpy_helper.to_array(constants[name]) for name in node.input[1:] if name in constants]
+        if terms and all(term.size == 1 for term in terms) and 0 < terms[0].item() < math.inf:
+            return ByteCoding(dtype, *(term.item() for term in terms))
+    return ByteCoding(dtype)
 
 
 def _path(graph: GraphProto) -> Iterator[tuple[str, NodeProto, bool]]:
@@ -156,7 +90,8 @@ def _path(graph: GraphProto) -> Iterator[tuple[str, NodeProto, bool]]:
             tensor = node.output[0]
 
 
-def _unquantized_end(graph: GraphProto) -> str | None:
+def unquantized_end(graph: GraphProto) -> str | None:
+    """If the input has no quantizer, the last tensor at which one could stand."""
     constants = {tensor.name: tensor for tensor in graph.initializer}
     for tensor, node, branches in _path(graph):
         if branches or node.op_type in _NEED_CODES:

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import onnx
 from google.protobuf.message import DecodeError
-from onnx import AttributeProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
+from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
 
 from bitvgg_golden import BitvggError
 
-from .endings import drop_post_processing
+from .endings import DroppedNodes, find_post_processing, needed_nodes
 from .metadata import Metadata, read_metadata
 from .nodes import QONNX_DOMAIN, QONNX_OPERATORS, Refusal, Refusals
 
@@ -33,14 +33,14 @@ _PLAIN_ATTRIBUTES = {
 class Source:
     """A well-formed graph with one input, a name on every node, and no post-processing.
 
-    `output_names` are the file's names for its outputs. A node in `refusals` has given way to an Identity, so
-    that the rest can still be judged.
+    That is in `whole`, and `dropped` has the part that follows each output. A node in `refusals` has given
+    way to an Identity, so that the rest can still be judged.
     """
 
     model: ModelProto
+    whole: GraphProto
+    dropped: dict[str, list[DroppedNodes]]
     metadata: Metadata | None
-    output_names: list[str]
-    notes: list[str]
     refusals: list[Refusal]
 
 
@@ -53,7 +53,13 @@ def load_graph(path: str | Path) -> Source:
         node.name = node.name or f"{node.op_type}_{index}"
     for tensor in (*graph.initializer, *(item.t for node in graph.node for item in node.attribute)):
         _check_embedded(tensor)
-    nodes, outputs, notes = drop_post_processing(graph)
+    outputs = find_post_processing(graph)
+    nodes = needed_nodes(graph, (output.name for output in graph.output))
+    for node in nodes:
+        # Whatever else would be refused follows from this.
+        if node.op_type == "DynamicQuantizeLinear":
+            problem = "it finds a scale for each input as it runs, and the engine's scales are fixed"
+            raise Refusals([Refusal(node, problem, "quantize with quantize_static and QuantFormat.QDQ")])
     refusals = [reason for node in nodes if (reason := _screen(node))]
     nodes = [_stand_in(node) if _screen(node) else node for node in nodes]
     constants = {tensor.name for tensor in graph.initializer}
@@ -79,8 +85,11 @@ def load_graph(path: str | Path) -> Source:
     except (onnx.checker.ValidationError, ValueError) as error:
         invalid = Refusal(None, f"the graph is not valid ONNX: {error}", "export it again")
         raise Refusals(refusals or [invalid]) from error
+    whole = helper.make_graph(nodes, "whole", inputs, [])
+    del model.graph.node[:]
+    model.graph.node.extend(needed_nodes(whole, outputs))
     model.graph.output.extend(ValueInfoProto(name=name) for name in outputs)
-    return Source(model, read_metadata(file), list(outputs.values()), notes, refusals)
+    return Source(model, whole, outputs, read_metadata(file), refusals)
 
 
 def _parse(path: Path) -> ModelProto:

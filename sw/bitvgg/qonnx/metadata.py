@@ -9,25 +9,32 @@ from onnx import ModelProto
 from bitvgg_golden import BitvggError
 
 KEY = "bitvgg"
-# Version 2 adds `is_picture`, and is written only where that is false.
-VERSIONS = (1, 2)
+# Version 2 adds `is_picture`, and 3 `even_odds`. Each is written only where it is needed.
+VERSIONS = (1, 2, 3)
 
 
 @dataclass(frozen=True)
 class Metadata:
-    """The graph's first output times `output_scale` is the logit. A picture comes as pixel/255 in NCHW."""
+    """The graph's first output times `output_scale` is the logit. A picture comes as pixel/255 in NCHW.
+
+    With `even_odds`, each score is a label of its own, whose logit is zero at that value of the output.
+    """
 
     class_names: list[str]
     output_scale: float
     preprocessing: dict[str, Any]
     is_picture: bool = True
+    even_odds: float | None = None
 
 
 def write_metadata(graph: ModelProto, metadata: Metadata) -> None:
-    fields = {"version": 2, **asdict(metadata)}
-    if metadata.is_picture:
-        del fields["is_picture"]
-        fields["version"] = 1
+    fields = {"version": 3, **asdict(metadata)}
+    if metadata.even_odds is None:
+        del fields["even_odds"]
+        fields["version"] = 2
+        if metadata.is_picture:
+            del fields["is_picture"]
+            fields["version"] = 1
     graph.metadata_props.add(key=KEY, value=json.dumps(fields, sort_keys=True))
 
 
@@ -46,6 +53,7 @@ def read_metadata(graph: ModelProto) -> Metadata | None:
             float(fields["output_scale"]),
             dict(fields["preprocessing"]),
             bool(fields.get("is_picture", True)),
+            float(fields["even_odds"]) if "even_odds" in fields else None,
         )
     except (LookupError, TypeError, ValueError, OverflowError, RecursionError) as error:
         raise BitvggError(f"the graph's {KEY!r} metadata is malformed ({error!r})") from error

@@ -49,14 +49,13 @@ class Witness(NamedTuple):
 
 @dataclass
 class Network:
-    """If it `splits_logit`, a lone output becomes two classes. `witnesses` are by the map's number.
+    """`witnesses` are by the map's number.
 
     `drafts` holds each node's layer with its inputs, for the engine's verdict if no model comes of them.
     """
 
     plan: InputPlan
     refusals: list[Refusal]
-    splits_logit: bool
     coding: InputCoding | None = None
     made: list[Made] = field(default_factory=list)
     witnesses: dict[int, Witness] = field(default_factory=dict)

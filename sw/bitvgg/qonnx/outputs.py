@@ -20,9 +20,17 @@ from .tensors import Coded, Joined, Sum, Tensor, channels_first, channels_last
 
 
 def make_output(
-    network: Network, node: NodeProto, tensor: Tensor, port: Output, terms: Requantizer | None
+    network: Network,
+    node: NodeProto,
+    tensor: Tensor,
+    port: Output,
+    terms: Requantizer | None,
+    is_scores: bool,
 ) -> Output:
-    """`port` has the graph's name and type for the output of `node`. `terms` are an export's own."""
+    """`port` has the graph's name and type for the output of `node`. `terms` are an export's own.
+
+    If it `is_scores`, a lone logit becomes two classes.
+    """
     if tensor.border:
         raise Refusal(
             tensor.border.node,
@@ -45,7 +53,7 @@ def make_output(
     origin = tensor.origin
     bent = [action.node for action in tensor.actions if not (isinstance(action, Step) and action.affine)]
     if isinstance(origin, Sum) and not bent:
-        return _scores(network, tensor, origin, port, terms)
+        return _scores(network, tensor, origin, port, terms, is_scores)
     if tensor.levels() is None and isinstance(origin, Joined):
         raise Refusal(
             origin.node, "it joins unquantized outputs", "make each an output of its own, or quantize it"
@@ -58,7 +66,9 @@ def make_output(
     coded = network.codes(tensor)
     spacing, zero = coded.grid.spacing, -coded.grid.origin
     if terms or not coded.number or np.ptp(spacing) or np.ptp(zero) or spacing.min() < 0:
-        return _scores(network, tensor.restarted(coded, tensor), unchanged(node, coded), port, terms)
+        return _scores(
+            network, tensor.restarted(coded, tensor), unchanged(node, coded), port, terms, is_scores
+        )
     _require_change(coded)
     return replace(port, source=coded.number, scale=spacing.item(0), zero=zero.item(0))
 
@@ -74,7 +84,9 @@ def _needs_dense(tensor: Tensor) -> bool:
     return can and tensor.places.size == tensor.channels and (len(tensor.shape) == 3 or tensor.channels == 1)
 
 
-def _scores(network: Network, tensor: Tensor, total: Sum, port: Output, terms: Requantizer | None) -> Output:
+def _scores(
+    network: Network, tensor: Tensor, total: Sum, port: Output, terms: Requantizer | None, is_scores: bool
+) -> Output:
     reach = total.layer.reach(
         *(MapType(total.source_shape or tensor.shape, source.bits) for source in total.sources)
     )
@@ -84,7 +96,7 @@ def _scores(network: Network, tensor: Tensor, total: Sum, port: Output, terms: R
     else:
         terms, scale = fit_real_scores(total, tensor.steps, reach)
     layer = with_fields(total.layer, requantizer=terms, bits=SCORE_BITS)
-    if isinstance(layer, Dense) and tensor.channels == 1 and network.splits_logit:
+    if isinstance(layer, Dense) and tensor.channels == 1 and is_scores:
         layer, port = _behind_zero(layer), replace(port, first_channel=1)
     column = np.ones((tensor.channels, 1))
     grid = Grid(scale * column, 0 * column, column)

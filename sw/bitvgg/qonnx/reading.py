@@ -21,7 +21,7 @@ from .outputs import make_output, port_type
 from .tensors import GraphInput, Tensor, channels_first
 
 _ADVICE = {
-    ("ConvInteger", "DynamicQuantizeLinear", "MatMulInteger", "QLinearConv", "QLinearMatMul"): (
+    ("ConvInteger", "MatMulInteger", "QLinearConv", "QLinearMatMul"): (
         "quantize with quantize_static and QuantFormat.QDQ"
     ),
     ("ConvTranspose",): "use nearest-neighbour upsampling and a convolution",
@@ -32,9 +32,9 @@ _ADVICE = {
 }
 
 
-def read_graph(graph: GraphProto, network: Network, names: Sequence[str]) -> list[Output]:
-    """Make the network's layers, and return its outputs under those `names`."""
-    return _Reader(graph, network).read(names)
+def read_graph(graph: GraphProto, network: Network, names: Sequence[str], scores: int | None) -> list[Output]:
+    """Make the network's layers, and return its outputs under those `names`. Number `scores` has classes."""
+    return _Reader(graph, network).read(names, scores)
 
 
 class _Reader:
@@ -55,7 +55,7 @@ class _Reader:
         )
         self.tensors: dict[str, Tensor] = {}
 
-    def read(self, names: Sequence[str]) -> list[Output]:
+    def read(self, names: Sequence[str], scores: int | None) -> list[Output]:
         weighted = [node.input[0] for node in self.nodes if node.op_type in ("Conv", "Gemm", "MatMul")]
         early = {node.output[0] for node in needed_nodes(self.graph, weighted)}
         screened = {refusal.node.name for refusal in self.network.refusals if refusal.node}
@@ -70,11 +70,15 @@ class _Reader:
             if tensor := tensor or self._stand_in(node):
                 self._keep(tensor, node.output[0])
         outputs, producers = [], {node.output[0]: node for node in self.nodes}
-        for name, output, (end, terms) in zip(names, self.graph.output, self.ends, strict=True):
+        for number, (name, output, (end, terms)) in enumerate(
+            zip(names, self.graph.output, self.ends, strict=True)
+        ):
             try:
                 if end in self.tensors and end in producers:
                     port = Output(0, output.name, dtype=port_type(self._dtype(output.name)))
-                    port = make_output(self.network, producers[end], self.tensors[end], port, terms)
+                    port = make_output(
+                        self.network, producers[end], self.tensors[end], port, terms, number == scores
+                    )
                     outputs.append(replace(port, name=name))
                 elif not self.network.refusals:
                     raise Refusal(None, f"output {name!r} is not computed from the input", "remove it")

@@ -9,9 +9,8 @@ from PIL import Image
 
 from bitvgg import BitvggError, load_model, load_vectors, open_backend, save_model, to_images
 from bitvgg.cli.main import main
-from bitvgg.litert.edges import InputOptions
-from bitvgg.litert.graph import load_graph
-from bitvgg.litert.importer import convert
+from bitvgg.importing import ImportOptions, convert
+from bitvgg.litert.importer import LitertNetwork
 from bitvgg.pictures.preprocess import prepare
 from bitvgg.vision.detection.by_regions import RegionDetector
 from bitvgg.vision.detection.detector import Stopwatch
@@ -30,13 +29,19 @@ def folder(tmp_path_factory):
     def make(name, shape, build, **options):
         graph = Graph(shape)
         path = graph.save(folder / f"{name}.tflite", *build(graph))
-        save_model(convert(load_graph(path), InputOptions(**options)).model, folder / f"{name}.bvgg")
+        save_model(convert(LitertNetwork(path), ImportOptions(**options)).model, folder / f"{name}.bvgg")
 
     make("signal", SIGNAL, lambda g: [g.dense(0)])
-    make("map", PICTURE, lambda g: [g.conv(0)])
-    make("number", PICTURE, lambda g: [g.dense(0, 1)])
+    whole_range = {"scale": 0.02, "mean": 2.5}
+    make("map", PICTURE, lambda g: [g.conv(0)], **whole_range)
+    make("number", PICTURE, lambda g: [g.dense(0, 1)], **whole_range)
     # A convolution gives the scores, and a map is a second output.
-    make("two", PICTURE, lambda g: [g.conv(0, 2, (6, 5), padding="VALID", bias=False), g.conv(0)])
+    make(
+        "two",
+        PICTURE,
+        lambda g: [g.conv(0, 2, (6, 5), padding="VALID", bias=False), g.conv(0)],
+        **whole_range,
+    )
     # Its pixels reach only 51 codes.
     make("narrow", PICTURE, lambda g: [g.dense(0)], scale=1 / 255)
     save_model(small_model(), folder / "trained.bvgg")

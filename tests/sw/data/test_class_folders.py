@@ -61,10 +61,11 @@ def test_a_model_gets_its_own_class_numbers_and_the_pixels_that_classify_would(t
     np.testing.assert_array_equal(split.images[:1], alone)
 
 
-def test_classes_that_a_model_lacks_are_named_unless_all_differ_and_positions_fit(tmp_path):
+def test_classes_that_a_model_lacks_are_named_even_if_their_number_fits(tmp_path):
     model = load_model("cifar10")
     write_class_folders(tmp_path / "digits/test", patterns(10), list("0123456789"))
-    assert load_for_model(model, tmp_path / "digits").labels.tolist() == list(range(10))
+    with pytest.raises(BitvggError, match="'0', which the model lacks: it has airplane, automobile"):
+        load_for_model(model, tmp_path / "digits")
     write_class_folders(tmp_path / "pets", PICTURES, ["cat", "puppy"])
     with pytest.raises(BitvggError, match="'puppy', which the model lacks"):
         load_for_model(model, tmp_path / "pets")

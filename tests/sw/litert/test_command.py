@@ -1,4 +1,3 @@
-import argparse
 import json
 import shutil
 from pathlib import Path
@@ -8,7 +7,6 @@ import pytest
 from PIL import Image
 
 from bitvgg import load_model
-from bitvgg.cli import import_
 from bitvgg.cli.main import main
 from bitvgg.litert import operators
 from bitvgg.litert.graph import load_graph
@@ -21,7 +19,7 @@ PICTURE = (6, 5, 3)
 @pytest.fixture
 def bitvgg(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    graph = Graph(PICTURE)
+    graph = Graph(PICTURE, scale=1 / 255, zero=-128)
     graph.softmax(graph.dense(graph.conv(0, 16), 2, bias=False))
     graph.save(Path("net.tflite"))
     np.save("x.npy", int8_batch(PICTURE))
@@ -32,7 +30,7 @@ def test_import_says_what_it_did(bitvgg):
     shutil.copy("net.tflite", "no_suffix")
     status, out, _ = bitvgg("import no_suffix -o m.bvgg --inputs x.npy --limit 5 --classes cat,dog")
     assert status == 0 and load_model("m.bvgg").class_names == ("cat", "dog")
-    for part in ("0 to 255 spans", "Dropped the final SOFTMAX", "0 mismatches in 2,860 values, on 5 given"):
+    for part in ("gets as 0 to 1", "Dropped the final SOFTMAX", "0 mismatches in 2,860 values, on 5 given"):
         assert part in out
 
 
@@ -42,7 +40,7 @@ def test_a_data_set_gives_the_accuracy_and_the_class_names(bitvgg):
         Image.fromarray(pixels).save(folder / f"{index}.png")
     scores = load_graph(Path("net.tflite")).operators[-1].inputs[0].number
     right = litert_values("net.tflite", int8_batch(PICTURE), scores)[0].argmax(axis=1) == np.arange(16) % 2
-    report = json.loads(bitvgg("import net.tflite -o m.bvgg --data data --json")[1])
+    report = json.loads(bitvgg("import net.tflite -o m.bvgg --data data --scale 1/255 --json")[1])
     assert report["accuracy"] == report["litert_accuracy"] == 100 * right.mean()
     assert (report["images"], report["mismatches"], load_model("m.bvgg").class_names) == (16, 0, ("a", "b"))
 
@@ -51,7 +49,12 @@ def test_a_mismatch_writes_nothing(bitvgg, monkeypatch):
     monkeypatch.setattr(operators.FixedPoint, "__call__", lambda self, x: operators.Rounded(self.slope)(x))
     monkeypatch.setattr(operators.FixedPoint, "drop", 0.0)
     status, out, _ = bitvgg("import net.tflite -o m.bvgg")
-    assert status == 1 and "Nothing was written: conv1 differs" in out and not Path("m.bvgg").exists()
+    assert (
+        status == 1
+        and "Nothing was written" in out
+        and "first after conv1" in out
+        and not Path("m.bvgg").exists()
+    )
 
 
 @pytest.mark.parametrize(
@@ -61,25 +64,17 @@ def test_a_mismatch_writes_nothing(bitvgg, monkeypatch):
         ("nowhere.tflite -o m.bvgg", "it is not a file"),
         ("net.tflite -o net.tflite", "this command reads it"),
         ("net.tflite -o m.bvgg --limit 3", "--limit needs"),
-        ("net.tflite -o m.bvgg --inputs x.npy --data .", "not both"),
         ("net.tflite -o m.bvgg --inputs net.tflite", "not a whole .npy"),
         ("net.tflite -o m.bvgg --input-shape 5,6,2", "graph's 90 values"),
-        ("net.tflite -o m.bvgg --scale 0", "not zero"),
-        ("net.tflite -o m.bvgg --mean 1,2", "or 3 of each"),
-        ("net.tflite -o m.bvgg --std 1,2", "or 3 of each"),
+        ("net.tflite -o m.bvgg --scale 0", "not be zero"),
+        ("net.tflite -o m.bvgg --mean 1,2", "each of the 3 channels"),
+        ("net.tflite -o m.bvgg --std 1,2", "each of the 3 channels"),
     ],
 )
 def test_bad_input_gets_one_line_and_status_2(bitvgg, line, message):
     Path("cut.TFLITE").write_bytes(Path("net.tflite").read_bytes()[:500])
     status, _, err = bitvgg(f"import {line}")
     assert (status, err.count("\n")) == (2, 1) and message in err and not Path("m.bvgg").exists()
-
-
-def test_no_option_is_ignored():
-    """A new option for ONNX must get a meaning here too, or a refusal."""
-    import_.add_arguments(parser := argparse.ArgumentParser())
-    source = "".join(Path(module.__file__).read_text() for module in (import_, import_.litert_import))
-    assert [name for name in vars(parser.parse_args(["x", "-o", "y"])) if f"args.{name}" not in source] == []
 
 
 def test_labelled_arrays_check_a_signal(bitvgg):

@@ -5,10 +5,11 @@ import pytest
 
 from bitvgg import BitvggError, open_backend
 from bitvgg.compiler import Refusal
+from bitvgg.importing import ImportOptions, convert
 from bitvgg.litert import import_model, importer, operators
-from bitvgg.litert.edges import InputOptions
 from bitvgg.litert.graph import load_graph
-from bitvgg.litert.reference import reference_codes
+from bitvgg.litert.importer import LitertNetwork
+from bitvgg.litert.reference import reference_values
 from bitvgg_golden import predict
 from support.litert_cases import case, int8_batch
 from support.litert_graphs import Graph, litert_values
@@ -22,7 +23,7 @@ def path(tmp_path):
 
 
 def converted(path, class_names=None, **options):
-    return importer.convert(load_graph(path), InputOptions(**options), class_names)
+    return convert(LitertNetwork(path), ImportOptions(class_names=class_names, **options))
 
 
 def refusal(path):
@@ -46,8 +47,8 @@ def refusal(path):
 def test_the_edges_are_dropped_and_the_int8_scores_remain(path, dtype, ending, dropped):
     graph = Graph(PICTURE, dtype, zero=125 if dtype == "uint8" else -3)
     scores = graph.dense(graph.conv(0 if dtype == "int8" else graph.quantize(0)))
-    conversion = converted(graph.save(path, ending(graph, scores)))
-    assert " ".join(operator.kind for operator in conversion.dropped) == dropped
+    conversion = converted(graph.save(path, ending(graph, scores)), scale=0.02, mean=2.5)
+    assert " ".join(step.operator for step in conversion.outputs[0].endings[0].steps) == dropped
     assert conversion.model.layer_names == ["conv1", "fc1"] and len(conversion.model.class_names) == 5
     batch = (
         (int8_batch(PICTURE) / 40).astype(dtype) if dtype == "float32" else int8_batch(PICTURE).view(dtype)
@@ -57,30 +58,29 @@ def test_the_edges_are_dropped_and_the_int8_scores_remain(path, dtype, ending, d
     np.testing.assert_array_equal(found, litert_values(path, batch, scores)[0], strict=True)
 
 
-def test_pixels_span_the_int8_range_unless_told_otherwise(path):
+def test_pixels_reach_the_graph_as_the_options_say(path):
     graph = Graph(PICTURE, scale=0.0187, zero=-14)
     graph.dense(0)
     pixels, mean, std = int8_batch(PICTURE).view(np.uint8), [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
-    normalised = np.rint((pixels / 255 - mean) / std / 0.0187).clip(-114, 141) - 14
-    for options, values in (({}, pixels - 128.0), ({"mean": mean, "std": std}, normalised)):
-        found = open_backend("golden", converted(graph.save(path), **options).model).run(pixels)
-        assert np.array_equal(found, litert_values(path, values.astype(np.int8))[0])
+    values = np.rint((pixels / 255 - mean) / std / 0.0187).clip(-114, 141) - 14
+    found = open_backend("golden", converted(graph.save(path), mean=mean, std=std).model).run(pixels)
+    assert np.array_equal(found, litert_values(path, values.astype(np.int8))[0])
 
 
 @pytest.mark.parametrize(
-    ("shape", "zero", "options", "expected"),
+    ("shape", "options", "expected"),
     [
-        ((6, 5, 3), 90, {}, ((6, 5, 3), True)),
-        ((6, 5, 1), -128, {}, ((6, 5, 1), True)),
-        ((6, 5, 1), 83, {}, ((6, 5, 1), False)),
-        ((6, 5), -128, {}, ((1, 6, 5), False)),
-        ((6, 5), -128, {"is_picture": True}, ((6, 5, 1), True)),
-        ((64,), -128, {}, ((1, 1, 64), False)),
-        ((64,), 83, {"shape": (8, 8, 1)}, ((8, 8, 1), True)),
+        ((6, 5, 3), {}, ((6, 5, 3), True)),
+        ((6, 5, 1), {}, ((6, 5, 1), True)),
+        ((128, 3, 1), {}, ((128, 3, 1), False)),
+        ((6, 5), {}, ((1, 6, 5), False)),
+        ((6, 5), {"scale": 1 / 255}, ((6, 5, 1), True)),
+        ((64,), {}, ((1, 1, 64), False)),
+        ((64,), {"input_shape": (8, 8, 1)}, ((8, 8, 1), True)),
     ],
 )
-def test_only_what_looks_like_a_picture_is_one(path, shape, zero, options, expected):
-    graph = Graph(shape, zero=zero)
+def test_only_what_has_a_pictures_shape_is_one(path, shape, options, expected):
+    graph = Graph(shape, scale=1 / 255, zero=-128)
     graph.dense(graph.flatten_any_batch(0))
     model = converted(graph.save(path), **options).model
     assert (model.input_shape, model.source_input.is_picture) == expected
@@ -90,10 +90,10 @@ def test_only_what_looks_like_a_picture_is_one(path, shape, zero, options, expec
     ("options", "message"),
     [
         ({"class_names": ["a", "b"]}, "2 class names for 5 classes"),
-        ({"shape": (4, 4, 3)}, "graph's 90 values"),
-        ({"mean": [0, 1]}, "or 3 of each"),
-        ({"std": 0}, "not zero"),
-        ({"mean": 500}, "every pixel becomes the same value"),
+        ({"input_shape": (4, 4, 3)}, "graph's 90 values"),
+        ({"mean": [0, 1]}, "each of the 3 channels"),
+        ({"std": 0}, "not be zero"),
+        ({"mean": 500}, "only a sliver"),
     ],
 )
 def test_options_that_do_not_fit_are_refused(path, options, message):
@@ -118,9 +118,7 @@ def test_one_wrong_value_in_a_hidden_layer_fails_the_import(tmp_path, monkeypatc
     path, _ = case("add", tmp_path)
     # The fully connected kernel's single rounding, where the convolution's double one belongs.
     monkeypatch.setattr(operators, "_weighted", _with_one_rounding(operators._weighted))
-    with pytest.raises(
-        BitvggError, match=r"conv1 differs from LiteRT's CONV_2D \(operator 0\) in \d+ of 5,376"
-    ):
+    with pytest.raises(BitvggError, match=r"first after conv1, which is CONV_2D \(operator 0\)"):
         import_model(path)
 
 
@@ -239,4 +237,4 @@ def test_a_crash_in_litert_leaves_this_process_running(tmp_path):
     graph.combine("ADD", 0, 0, scale=1e-12)
     loaded = load_graph(graph.save(tmp_path / "abort.tflite"))
     with pytest.raises(BitvggError, match="it crashed"):
-        list(reference_codes(loaded, int8_batch(PICTURE), loaded.inputs))
+        list(reference_values(loaded, int8_batch(PICTURE), loaded.inputs))

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from bitvgg import open_backend, to_images
+from bitvgg.importing import ImportOptions, convert
 from bitvgg.litert import import_model
-from bitvgg.litert.edges import InputOptions
 from bitvgg.litert.graph import load_graph
-from bitvgg.litert.importer import convert
+from bitvgg.litert.importer import LitertNetwork
 from bitvgg.litert.operators import CONVERTERS
 from bitvgg_target import limits
 from support.litert_cases import CASES, case, int8_batch
@@ -16,7 +16,7 @@ EVERY_VALUE = np.arange(-128, 128).astype(np.int8)
 
 
 def converted(path):
-    return convert(load_graph(path), InputOptions()).model
+    return convert(LitertNetwork(path), ImportOptions()).model
 
 
 def assert_equals_litert(model, path, batch):

@@ -18,7 +18,7 @@ def brevitas_case(tmp_path_factory):
         else:
             network = brevitas_networks.random_network(int(name.partition("-")[2]))
         path = brevitas_networks.export(network, tmp_path_factory.mktemp(name) / "network.onnx")
-        return network, path, import_model(path)
+        return network, path, import_model(path, scale=1 / 255)
 
     return case
 

@@ -42,7 +42,9 @@ def test_cnv_keeps_its_layers_and_widths(brevitas_case):
 
 def test_the_dynamo_exporter_gives_the_same_scores(brevitas_case, tmp_path):
     network, _, model = brevitas_case("random-1")
-    other = import_model(brevitas_networks.export(network, tmp_path / "dynamo.onnx", dynamo=True))
+    other = import_model(
+        brevitas_networks.export(network, tmp_path / "dynamo.onnx", dynamo=True), scale=1 / 255
+    )
     images = random_images(model.input_shape)
     assert np.array_equal(predict(other, images), predict(model, images))
 

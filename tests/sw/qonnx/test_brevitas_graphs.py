@@ -4,10 +4,9 @@ from functools import cache
 
 import pytest
 
-from bitvgg.qonnx import importer
+from bitvgg.importing import ImportOptions, convert
 from bitvgg.qonnx.exporter import build_graph, check_export
-from bitvgg.qonnx.input_plan import InputOptions
-from bitvgg.qonnx.loading import load_graph
+from bitvgg.qonnx.importer import OnnxNetwork
 from bitvgg_golden import BitvggError
 from support import brevitas_graphs, brevitas_networks
 from support.on_rtl import assert_rtl_equals_golden
@@ -33,7 +32,7 @@ def case(tmp_path_factory):
         path = brevitas_networks.export(network, tmp_path_factory.mktemp("graph") / "a.onnx", batch=BATCH)
         channels, *sides = network.input_shape
         values = as_input(random_images((1, *sides, channels)[-3:], BATCH)).reshape(BATCH, channels, *sides)
-        return path, values, importer.convert(load_graph(path), InputOptions())
+        return path, values, convert(OnnxNetwork(path), ImportOptions(scale=1 / 255))
 
     return make
 

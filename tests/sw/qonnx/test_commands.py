@@ -73,9 +73,12 @@ def test_a_failed_check_gives_status_1_and_no_file(capsys, tmp_path, graph, monk
     monkeypatch.setattr(
         exporter, "build_graph", lambda model, _: build(replace(model, input_table=model.input_table // 2))
     )
-    monkeypatch.setattr(
-        network, "code_input", lambda *given: replace(fold(*given), table=fold(*given).table[:, ::-1])
-    )
+
+    def shifted(*given):
+        coding = fold(*given)
+        return replace(coding, port=replace(coding.port, thresholds=coding.port.thresholds + 0.25))
+
+    monkeypatch.setattr(network, "code_input", shifted)
     for command, path in (("import", graph), ("export", tmp_path / "a.bvgg")):
         assert run(capsys, command, path, "-o", tmp_path / "output")[0] == 1
         assert not (tmp_path / "output").exists()

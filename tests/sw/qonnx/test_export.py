@@ -300,7 +300,7 @@ def test_sums_too_large_for_float32_are_refused(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(("text", "reason"), [('{"version": 3}', "version 3"), ("[", "malformed")])
+@pytest.mark.parametrize(("text", "reason"), [('{"version": 4}', "version 4"), ("[", "malformed")])
 def test_bad_metadata(tmp_path, text, reason):
     graph = build_graph(random_model(0))
     graph.metadata_props[0].value = text

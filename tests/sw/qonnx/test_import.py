@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from bitvgg.conventions import UNIT
+from bitvgg.importing import ImportOptions, convert
 from bitvgg.qonnx import import_model, importer
-from bitvgg.qonnx.input_plan import InputOptions
-from bitvgg.qonnx.loading import load_graph
+from bitvgg.qonnx.importer import OnnxNetwork
 from bitvgg_golden import BitvggError, predict
 from support.onnx_graphs import DATA, Graph, as_input, assert_same_logits, random_images, run_qonnx
 
@@ -26,7 +27,7 @@ def channels(*values):
 def imported(graph, folder, opset=13, inputs=as_input, **options):
     """The model, once it has given the graph's output on fresh images."""
     path = graph.save(folder, opset)
-    model = import_model(path, **options)
+    model = import_model(path, **{"scale": 1 / 255, **options})
     images = random_images(model.input_shape, seed=1)
     assert_same_logits(model, images, run_qonnx(path, inputs(images)).reshape(len(images), -1))
     return model
@@ -157,7 +158,7 @@ def test_a_graph_exported_with_a_larger_batch(tmp_path):
 
 def test_a_symbolic_batch_and_a_final_softmax_change_nothing(tmp_path):
     plain = imported(start().bipolar().dense(175, 4), tmp_path)
-    model = import_model(start(batch="N").bipolar().dense(175, 4).op("Softmax").save(tmp_path))
+    model = import_model(start(batch="N").bipolar().dense(175, 4).op("Softmax").save(tmp_path), scale=1 / 255)
     images = random_images(model.input_shape)
     assert np.array_equal(predict(model, images), predict(plain, images))
 
@@ -165,7 +166,9 @@ def test_a_symbolic_batch_and_a_final_softmax_change_nothing(tmp_path):
 def test_scores_that_tie_in_the_graph_tie_in_the_model(tmp_path):
     graph = start().bipolar().dense(175, 200)
     sums = run_qonnx(graph.save(tmp_path), as_input(images := random_images((5, 7, 2), 500)))
-    scores = predict(import_model(graph.op("Mul", 0.0137).op("Add", 0.3).save(tmp_path)), images)
+    scores = predict(
+        import_model(graph.op("Mul", 0.0137).op("Add", 0.3).save(tmp_path), scale=1 / 255), images
+    )
     assert np.array_equal(np.unique(scores, return_inverse=True)[1], np.unique(sums, return_inverse=True)[1])
 
 
@@ -187,15 +190,13 @@ def test_an_input_without_a_quantizer_is_the_pixel(tmp_path):
 
 
 def test_the_default_input_is_what_torchvision_computes():
-    assert np.array_equal(
-        InputOptions().pixel_values(1, np.dtype("f"))[0], np.arange(256, dtype="f") / np.float32(255)
-    )
+    assert np.array_equal(UNIT.values(1)[0], np.arange(256, dtype="f") / np.float32(255))
 
 
 def test_rounding_in_the_executor_is_counted_and_excused(tmp_path):
     # Sums of ±0.1 that are zero on paper come out a little above or below zero in float32.
     graph = start().bipolar(0.1).dense(175, 64).bipolar(0.1).dense(64, 64).bipolar().dense(64, 4)
-    agreement = importer.convert(load_graph(graph.save(tmp_path)), InputOptions()).check()
+    agreement = convert(OnnxNetwork(graph.save(tmp_path)), ImportOptions()).check()
     assert agreement.rounded > 0
     assert agreement.mismatches == 0
 

@@ -14,9 +14,9 @@ from onnxruntime.quantization import QuantFormat, QuantType, quantize_dynamic, q
 from torch import nn
 
 from bitvgg.batches import exact_images
-from bitvgg.qonnx import import_model, importer
-from bitvgg.qonnx.input_plan import InputOptions
-from bitvgg.qonnx.loading import load_graph
+from bitvgg.importing import ImportOptions, convert
+from bitvgg.qonnx import import_model
+from bitvgg.qonnx.importer import OnnxNetwork
 from bitvgg_golden import BitvggError
 from support.brevitas_networks import fitted
 from support.on_rtl import assert_rtl_equals_golden
@@ -61,7 +61,7 @@ def assert_as_onnxruntime(path):
     session = onnxruntime.InferenceSession(path, options)
     feeds = ({session.get_inputs()[0].name: sample[None]} for sample in SAMPLES)
     wanted = np.concatenate([session.run(None, feed)[0] for feed in feeds])
-    conversion = importer.convert(load_graph(path), InputOptions())
+    conversion = convert(OnnxNetwork(path), ImportOptions())
     agreement = conversion.check(SAMPLES)
     assert agreement.mismatches == 0
     assert differing_inputs(conversion.model, SAMPLES, [wanted]) <= agreement.rounded < len(SAMPLES) / 2

@@ -6,9 +6,9 @@ import pytest
 from packaging.version import Version
 
 from bitvgg.batches import exact_images
-from bitvgg.qonnx import export_model, import_model, importer
-from bitvgg.qonnx.input_plan import InputOptions
-from bitvgg.qonnx.loading import load_graph
+from bitvgg.importing import ImportOptions, convert
+from bitvgg.qonnx import export_model, import_model
+from bitvgg.qonnx.importer import OnnxNetwork
 from bitvgg_golden.weights import weight_bits
 from support.on_rtl import assert_rtl_equals_golden
 from support.onnx_graphs import DATA, Graph, differing_inputs, qonnx_outputs, random_images
@@ -34,7 +34,7 @@ def imported(graph, folder, opset=13):
         size=[side.dim_value for side in graph.input.type.tensor_type.shape.dim]
     )
     values = values.astype(np.float32)
-    conversion = importer.convert(load_graph(path), InputOptions(samples=values))
+    conversion = convert(OnnxNetwork(path), ImportOptions(inputs=values))
     agreement = conversion.check(values)
     assert (agreement.mismatches, agreement.rounded) == (0, 0)
     assert differing_inputs(conversion.model, values, qonnx_outputs(path, values)) == 0
@@ -90,7 +90,7 @@ def test_ties_that_mirror_at_zero(tmp_path, mode):
 
 def test_ties_that_no_multiplier_holds_are_announced(tmp_path):
     graph = start().op("AveragePool", kernel_shape=[2, 3], name="mean").quant(0.25, 4, name="sixths")
-    conversion = importer.convert(load_graph(graph.save(tmp_path)), InputOptions())
+    conversion = convert(OnnxNetwork(graph.save(tmp_path)), ImportOptions())
     agreement = conversion.check()
     assert agreement.mismatches == 0 < agreement.rounded
     assert any("'sixths'" in note and "tie" in note for note in conversion.notes)
@@ -272,7 +272,7 @@ def test_the_first_version_of_trunc(tmp_path):
     graph = start().op("AveragePool", kernel_shape=[2, 2]).op("Mul", 4.0)
     graph.op("Trunc", 0.25, 0.0, 6.0, 4.0, rounding_mode="FLOOR")
     path = graph.save(tmp_path)
-    conversion = importer.convert(load_graph(path), InputOptions())
+    conversion = convert(OnnxNetwork(path), ImportOptions())
     agreement = conversion.check()
     assert (agreement.mismatches, agreement.rounded, agreement.largest_difference) == (0, 0, 0)
     assert conversion.model.bits[-1] == 4

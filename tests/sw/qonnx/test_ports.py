@@ -66,16 +66,16 @@ def test_a_map_that_pixels_would_barely_move_is_no_picture(command, tmp_path):
     graph = Graph(1, 5, 7).quant(0.34, 8, narrow=1).dense(35, 3)
     model, result = command(graph)
     assert not model.source_input.is_picture
-    assert "4 of its quantizer's 255 levels" in result["notes"]
+    assert "numbers from -43.18 to 43.18" in result["notes"]
     assert_runs_as_the_graph(model, graph, tmp_path, 20 * noise(1, 5, 7))
-    assert "check --scale" in command(graph, "--scale", "1/25")[1]["notes"]
+    assert command(graph, "--scale", "1/25")[1]["is_picture"]
 
 
 def test_a_picture_takes_values_beyond_its_pixels(command, tmp_path):
     graph = (
         Graph(3, 5, 7).op("Mul", np.array([1.0, -1, 1]).reshape(3, 1, 1)).quant(1 / 64, 8).conv(3, 2, pad=1)
     )
-    model, _ = command(graph)
+    model, _ = command(graph, "--scale", "1/255")
     assert model.source_input.is_picture
     assert_runs_as_the_graph(model, graph, tmp_path, noise(3, 5, 7))
 
@@ -90,7 +90,7 @@ def test_values_on_a_threshold_get_the_graphs_code(command, tmp_path):
 
 
 def test_pixels_that_all_get_one_code_are_refused(tmp_path):
-    with pytest.raises(BitvggError, match=r"every pixel the same code.*--mean"):
+    with pytest.raises(BitvggError, match=r"only a sliver.*--mean"):
         import_model(Graph(1, 4, 4).bipolar().dense(16, 3).save(tmp_path), scale=1 / 255)
 
 
@@ -124,7 +124,7 @@ def test_samples_quantize_a_picture_whose_channels_differ_in_scale(command):
 def test_a_graph_that_takes_bytes(command, tmp_path):
     graph = Graph(2, 5, 7, kind=TensorProto.INT8).op("DequantizeLinear", 0.25, np.int8(-3)).conv(2, 3, pad=1)
     model, result = command(graph)
-    assert "pixel-128" in result["notes"]
+    assert "numbers from -31.25 to 32.5" in result["notes"]
     assert_runs_as_the_graph(model, graph, tmp_path, (40 * noise(2, 5, 7)).clip(-128, 127).astype(np.int8))
 
 

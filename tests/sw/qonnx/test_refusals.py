@@ -147,7 +147,7 @@ def test_an_unquantized_input_must_fit_one_scale(tmp_path):
         ({"mean": np.inf}, "finite"),
         ({"mean": [1, 2]}, "mean has 2 values"),
         ({"input_shape": (4, 16, 1)}, "no image of shape"),
-        ({"class_names": ["a"]}, "1 class names for 3 scores"),
+        ({"class_names": ["a"]}, "1 class names for 3 classes"),
     ],
 )
 def test_bad_options(tmp_path, options, reason):

@@ -10,13 +10,15 @@ PROBE_PIXELS = 2**17
 
 
 def probe_images(shape: Shape) -> Array:
-    """Seeded noise, from single pixels to broad patches, with a black image and a white one."""
+    """A black image, a white one, and seeded noise from single pixels to broad patches, half of it faint."""
     height, width, channels = shape
     generator = np.random.default_rng(0)
     images = [np.zeros(shape, np.uint8), np.full(shape, 255, np.uint8)]
     for index in range(max(8, min(PROBE_IMAGES, PROBE_PIXELS // (height * width))) - len(images)):
         patch = 2 ** (index % 4)
         noise = generator.integers(256, size=(height, width, channels), dtype=np.uint8)
+        if index % 8 in (1, 3, 4, 6):
+            noise = (noise // 4 + 96).astype(np.uint8)
         images.append(noise[np.arange(height) // patch][:, np.arange(width) // patch])
     return np.stack(images)
 
@@ -27,7 +29,7 @@ def probe_values(port: Input, shape: Shape) -> Array:
     choices = np.sort(np.hstack([finite, np.nextafter(finite, np.float32(-np.inf))]))
     if port.dtype != "float32":
         choices = np.floor(choices).clip(np.iinfo(port.dtype).min, np.iinfo(port.dtype).max)
-    # Noise over the whole range would saturate most networks, so every other input keeps near the middle.
+    # Noise over the whole range would saturate most networks, so every other input keeps nearer the middle.
     places = (probe_images(shape) + np.random.default_rng(0).random(shape)) / 256
     places[3::2] = 0.5 + (places[3::2] - 0.5) / 8
     values = choices[np.arange(shape[2]) % len(choices), (places * choices.shape[1]).astype(np.intp)]

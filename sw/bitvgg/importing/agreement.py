@@ -1,0 +1,112 @@
+"""How a model compares with its source runtime: inside, at its outputs, and with the whole graph's answer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from bitvgg_golden import Output
+from bitvgg_golden.maps import Array
+
+from .endings import Ending
+
+
+class WholeRuns(NamedTuple):
+    """For a few inputs, each output: the model's codes, and the runtime's tensor ahead of its endings.
+
+    `answers` has each ending of a vector, with the runtime's real logits and the file's own output for them.
+    """
+
+    ours: Sequence[Array]
+    theirs: Sequence[Array]
+    answers: Sequence[tuple[Ending, Array, Array]]
+
+
+@dataclass
+class Agreement:
+    """Of `values` compared, `rounded` differ within float32 rounding, and `mismatches` differ beyond it.
+
+    The rest compares whole runs. `identical` counts the inputs whose outputs are equal in every value, and
+    `ties` the predictions that differ between two classes to which the model gives one score.
+    """
+
+    runtime: str
+    is_exact: bool
+    inputs: int = 0
+    values: int = 0
+    rounded: int = 0
+    mismatches: int = 0
+    first_mismatch: str | None = None
+    changed_answers: int = 0
+    identical: int = 0
+    graph_predictions: Array = field(default_factory=lambda: np.empty(0, np.int64))
+    model_predictions: Array = field(default_factory=lambda: np.empty(0, np.int64))
+    ties: int = 0
+    largest_difference: float = 0.0
+    largest_output: float = 0.0
+    varies: bool = False
+    _first_outputs: Sequence[Array] = ()
+
+    @property
+    def same_predictions(self) -> int:
+        return int((self.graph_predictions == self.model_predictions).sum())
+
+    @property
+    def percent(self) -> float | None:
+        """The share of equal outputs for an exact runtime, or else of equal predictions if they varied."""
+        if self.changed_answers:
+            return None
+        if self.is_exact:
+            return 100 * self.identical / self.inputs
+        has_answers = self.varies and self.graph_predictions.size
+        return 100 * self.same_predictions / self.inputs if has_answers else None
+
+    @property
+    def problem(self) -> str | None:
+        if self.mismatches:
+            return (
+                f"{self.mismatches:,} of {self.values:,} values differ from {self.runtime}"
+                f"{'' if self.is_exact else ' beyond rounding'}, first after {self.first_mismatch}"
+            )
+        if self.changed_answers:
+            return (
+                f"the whole graph gives another answer than its last layer on {self.changed_answers:,}"
+                " inputs, so its ending cannot be dropped; end the graph before it"
+            )
+        return None
+
+    def count(self, place: str, values: int, rounded: int, mismatches: int) -> None:
+        self.values += values
+        self.rounded += rounded
+        self.mismatches += mismatches
+        self.first_mismatch = self.first_mismatch or (place if mismatches else None)
+
+    def add(self, runs: WholeRuns, ports: Sequence[Output], scores: int) -> None:
+        """Predictions are those of output number `scores`, if it is a vector of several."""
+        count = len(runs.ours[0])
+        self.inputs += count
+        self._first_outputs = self._first_outputs or [theirs[0].copy() for theirs in runs.theirs]
+        same = np.ones(count, bool)
+        for port, ours, theirs, first in zip(ports, runs.ours, runs.theirs, self._first_outputs, strict=True):
+            wanted = theirs.reshape(count, -1).astype(np.float64)
+            differences = np.abs(port.values(ours).reshape(count, -1) - wanted)
+            same &= ~differences.any(axis=1)
+            self.largest_difference = max(self.largest_difference, float(differences.max()))
+            self.largest_output = max(self.largest_output, float(np.abs(wanted).max()))
+            self.varies |= bool((theirs != first).any())
+        self.identical += int(same.sum())
+        self.changed_answers += sum(ending.changed_answers(*pair) for ending, *pair in runs.answers)
+
+        ours, port = runs.ours[scores], ports[scores]
+        if ours[0].size == ours.shape[-1] > 1:
+            ours, theirs = ours.reshape(count, -1), runs.theirs[scores].reshape(count, -1)
+            # The constant ahead of a lone logit, in the runtime's terms.
+            zero = (ours[:, : port.first_channel] - np.float64(port.zero)) * port.scale
+            by_graph, by_model = np.hstack([zero, theirs]).argmax(axis=1), ours.argmax(axis=1)
+            self.graph_predictions = np.append(self.graph_predictions, by_graph)
+            self.model_predictions = np.append(self.model_predictions, by_model)
+            is_best = ours[np.arange(count), by_graph] == ours.max(axis=1)
+            self.ties += int(np.count_nonzero(is_best & (by_graph != by_model)))

@@ -1,0 +1,120 @@
+"""What an import found, as JSON and as text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from bitvgg_golden import BitvggError, Model
+from bitvgg_golden.maps import Array
+
+from ..batches import takes_pictures
+from .agreement import Agreement
+from .meaning import InputMeaning
+
+
+@dataclass(frozen=True, eq=False)
+class ImportReport:
+    """The check ran on inputs of that `origin`, the first of which have `labels` if the model has classes.
+
+    `real_steps` are each output's scale and zero, in codes. `dropped` are the operators after them.
+    """
+
+    model: Model
+    agreement: Agreement
+    origin: str
+    meaning: InputMeaning
+    notes: Sequence[str]
+    real_steps: Sequence[tuple[float, float]]
+    dropped: Sequence[str]
+    labels: Array | None
+    accuracy_key: str
+
+    def checked_model(self) -> Model:
+        if self.agreement.problem:
+            raise BitvggError(self.agreement.problem)
+        return self.model
+
+    def data(self) -> dict[str, Any]:
+        model, agreement, convention = self.model, self.agreement, self.meaning.convention
+        data: dict[str, Any] = {
+            "passed": not agreement.problem,
+            "input_shape": model.input_shape,
+            "is_picture": takes_pictures(model),
+            "convention": convention and {**asdict(convention), "known_from": self.meaning.known_from},
+            "conventions": [
+                {**asdict(trial.convention), "accuracy": trial.accuracy}
+                for trial in self.meaning.trials
+                if trial.convention
+            ],
+            "classes": model.class_names,
+            "layers": [{"kind": layer.kind} for layer in model.layers],
+            "outputs": list(self._outputs()),
+            "dropped": self.dropped,
+            "notes": self.notes,
+            "score_scale": model.score_scale,
+            "images": agreement.inputs,
+            "agreement": agreement.percent,
+            "ties": agreement.ties,
+            "largest_difference": agreement.largest_difference,
+            "values": agreement.values,
+            "rounded": agreement.rounded,
+            "mismatches": agreement.mismatches,
+        }
+        if accuracies := self._accuracies():
+            data["accuracy"], data[self.accuracy_key] = accuracies
+        return data
+
+    def lines(self) -> Iterator[str]:
+        model, agreement = self.model, self.agreement
+        yield f"Input {'×'.join(map(str, model.input_shape))}, then {', '.join(model.layer_names)}"
+        for trial in self.meaning.trials:
+            mark = "*" if trial.convention == self.meaning.convention else " "
+            yield f"{mark} {trial.accuracy:5.1f}%  {trial.convention}"
+        yield from self.notes
+        for output in self._outputs():
+            if "zero_point" in output:
+                yield (
+                    f"Output {output['name']}: int8, of scale {output['scale']:.9g} and zero point"
+                    f" {output['zero_point']}"
+                )
+        yield (
+            f"Layer by layer against {agreement.runtime}: {agreement.mismatches:,} mismatches in"
+            f" {agreement.values:,} values, on {agreement.inputs:,} {self.origin} inputs"
+        )
+        if not agreement.is_exact:
+            yield from self._rounding_lines()
+        if accuracies := self._accuracies():
+            yield f"Accuracy: {accuracies[0]:.2f}%; {agreement.runtime}: {accuracies[1]:.2f}%"
+
+    def _rounding_lines(self) -> Iterator[str]:
+        agreement = self.agreement
+        yield f"{agreement.rounded:,} values differ where a sum lies within float32 rounding of a threshold"
+        if not agreement.varies:
+            yield "The graph's output never changed, so whole runs show nothing; give varied --inputs"
+            return
+        if agreement.percent is not None:
+            yield (
+                f"Agreement with {agreement.runtime}: {agreement.percent:.2f}%"
+                f" ({agreement.same_predictions:,} of {agreement.inputs:,} predictions)"
+                + f"; in {agreement.ties:,} of the others, the two classes' scores tie"
+                * bool(agreement.ties)
+            )
+        difference, largest = agreement.largest_difference, agreement.largest_output
+        yield f"Whole runs differ by at most {difference:.3g}, in outputs of up to {largest:.3g}"
+        yield f"The output counts in steps of {self.model.score_scale:.3g}; values closer than that may tie"
+
+    def _outputs(self) -> Iterator[dict[str, Any]]:
+        for port, (scale, zero) in zip(self.model.results, self.real_steps, strict=True):
+            entry = {"name": port.name, "shape": port.shape, "scale": port.scale}
+            if self.agreement.is_exact:
+                entry.update(scale=scale, zero_point=int(zero - port.zero))
+            yield entry
+
+    def _accuracies(self) -> list[float]:
+        """The model's, and its runtime's."""
+        labels, both = self.labels, (self.agreement.model_predictions, self.agreement.graph_predictions)
+        if labels is None or not both[0].size:
+            return []
+        return [100 * int((predictions[: len(labels)] == labels).sum()) / len(labels) for predictions in both]
