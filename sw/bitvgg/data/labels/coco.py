@@ -33,7 +33,7 @@ def entries(path: Path, document: dict[str, Any]) -> list[Entry]:
         classes = by_id(document["categories"], "name", "categories", class_name)
         names = by_id(document["images"], "file_name", "images", tidy)
         marks = {
-            str(image["id"]): Marks(
+            _id(image["id"]): Marks(
                 path,
                 size=(
                     number(image.get("width") or 0, "a width"),
@@ -43,7 +43,7 @@ def entries(path: Path, document: dict[str, Any]) -> list[Entry]:
             for image in document["images"]
         }
         for annotation in document["annotations"]:
-            image, category = str(annotation["image_id"]), str(annotation["category_id"])
+            image, category = _id(annotation["image_id"]), _id(annotation["category_id"])
             if image not in marks:
                 raise ValueError(f"an annotation is for image {image}, which `images` lacks")
             if not classes.get(category):
@@ -69,9 +69,14 @@ def by_id(rows: list[Any], key: str, table: str, spelled: Callable[[str], str]) 
     found: dict[str, str] = {}
     for entry in rows:
         value = "" if entry[key] is None else spelled(str(entry[key]))
-        if (earlier := found.setdefault(str(entry["id"]), value)) != value:
+        if (earlier := found.setdefault(_id(entry["id"]), value)) != value:
             raise ValueError(f"`{table}` gives the id {entry['id']} to both {earlier!r} and {value!r}")
     return found
+
+
+def _id(value: Any) -> str:
+    """A table that went through pandas has 2.0 for 2."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def _points(annotation: dict[str, Any]) -> list[float]:

@@ -12,7 +12,11 @@ _JOINERS = "\u200c\u200d"
 @lru_cache(maxsize=4096)
 def class_name(text: str) -> str:
     """As it looks: pasted text brings no-break spaces, and characters that have no width."""
-    visible = "".join(letter for letter in text if letter in _JOINERS or unicodedata.category(letter) != "Cf")
+    visible = "".join(
+        letter
+        for letter in text
+        if letter in _JOINERS or letter.isspace() or unicodedata.category(letter) not in ("Cc", "Cf")
+    )
     words = (word.strip(_JOINERS) for word in unicodedata.normalize("NFC", visible).split())
     return " ".join(filter(None, words))
 

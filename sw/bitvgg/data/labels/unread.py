@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from bitvgg_golden import BitvggError
@@ -35,7 +36,7 @@ _CLASS_KEY = re.compile(_CLASS_WORD, re.IGNORECASE)
 _KEY = re.compile(r'"([\w.-]{1,40})"\s*:|<([\w.-]{1,40})[\s>]|\s(\w{1,40})=["\']')
 _CLASS_VALUE = re.compile(rf'(?:"(?:{_CLASS_WORD})"\s*:[\s\[]*"?|<(?:{_CLASS_WORD})>)([^"<,{{}}\]]*)', re.I)
 _WORD = re.compile(r'[^"<>/\\]+')
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 
 
 def refuse_unread(tree: Tree, by_folders: Mapping[Path, Photo]) -> None:
@@ -50,14 +51,28 @@ def refuse_unread(tree: Tree, by_folders: Mapping[Path, Photo]) -> None:
 
 class _Search:
     def __init__(self, tree: Tree, by_folders: Mapping[Path, Photo]) -> None:
-        self._tree = tree
-        self._names = {folded(name) for image in tree.images for name in (image.name, image.stem)}
-        self._file_names = {folded(image.name) for image in tree.images}
-        self._classes: dict[str, set[str]] = defaultdict(set)
-        for image, photo in by_folders.items():
+        self._tree, self._by_folders = tree, by_folders
+
+    @cached_property
+    def _file_names(self) -> set[str]:
+        return {folded(image.name) for image in self._tree.images}
+
+    @cached_property
+    def _stems(self) -> set[str]:
+        return {folded(image.stem) for image in self._tree.images}
+
+    @cached_property
+    def _classes(self) -> dict[str, set[str]]:
+        """Those of the pictures that have a name or a stem."""
+        classes = defaultdict(set)
+        for image, photo in self._by_folders.items():
             for name in (image.name, image.stem):
-                self._classes[folded(name)].add(name_key(photo.labels[0]))
-        self._all_classes = {name for names in self._classes.values() for name in names}
+                classes[folded(name)].add(name_key(photo.labels[0]))
+        return dict(classes)
+
+    @cached_property
+    def _all_classes(self) -> set[str]:
+        return {name for names in self._classes.values() for name in names}
 
     def annotations(self) -> Iterator[Path]:
         for path in self._tree.files:
@@ -77,11 +92,12 @@ class _Search:
         return (one for one in sorted(folders) if one.parent in holders and _MASK_FOLDER.fullmatch(one.name))
 
     def _is_annotation(self, path: Path) -> bool:
-        suffix, is_twin = path.suffix.lower(), folded(path.stem) in self._names
+        suffix = path.suffix.lower()
         if suffix in _OPAQUE:
             return bool(_TELLING_NAME.search(self._tree.name(path)))
         if suffix not in _TABLES + _DOCUMENTS:
             return suffix in _RECORDS
+        is_twin = folded(path.stem) in self._stems or folded(path.stem) in self._file_names
         # Without its zeros, UTF-16 shows its keys and numbers too.
         text = read_start(path, _SAMPLE_BYTES).replace(b"\0", b"").decode("utf-8-sig", "ignore")
         if suffix in _TABLES:

@@ -21,6 +21,7 @@ from .shapes import turned_box
 from .tree import Tree
 
 _EDGES = ("xmin", "ymin", "xmax", "ymax")
+_SIDES = (("width", "ncols"), ("height", "nrows"))
 _CORNERS = [
     f"{axis}_{side}_{end}" for side in ("left", "right") for end in ("top", "bottom") for axis in "xy"
 ]
@@ -58,9 +59,7 @@ def _stated_name(path: Path) -> str:
 def _marks(path: Path) -> Marks:
     try:
         root = parsed_xml(path)
-        width, height = (
-            number(root.findtext(f"{{*}}size/{{*}}{side}") or 0, side) for side in ("width", "height")
-        )
+        width, height = (number(_side(root, *names) or 0, names[0]) for names in _SIDES)
         # Not `iter`: a person's head and hands are parts, and no objects of their own.
         objects = [
             one for one in root.findall("{*}object") if (one.findtext("{*}deleted") or "").strip() != "1"
@@ -70,6 +69,10 @@ def _marks(path: Path) -> Marks:
         return Marks(path, problem=str(error))
     except ValueError as error:
         return Marks(path, problem=f"cannot read {path}: {error}")
+
+
+def _side(root: ElementTree.Element, in_voc: str, in_labelme: str) -> str | None:
+    return root.findtext(f"{{*}}size/{{*}}{in_voc}") or root.findtext(f"{{*}}imagesize/{{*}}{in_labelme}")
 
 
 def _mark(element: ElementTree.Element) -> Mark:

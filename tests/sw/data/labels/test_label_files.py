@@ -69,10 +69,11 @@ def json_with(**annotation):
         {"a.xml": voc(BOX, inside="<part><name>hand</name><bndbox><xmin>1</xmin></bndbox></part>")},
         {"a.xml": voc(BOX).encode("utf-16")},
         json_with(),
+        json_with(category_id=3.0, image_id=0.0),
         {**yolo(f"2 {CENTRED}", "red\nblue"), **notes(red=2, blue=0)},
         {"a.txt": f"1000 {CENTRED}", **notes(blue=1, red=1000)},
         {**yolo(f"1 {CENTRED}"), "notes.json": {"author": "me"}},
-        yolo(f"1\xa0{CENTRED}", "blue\n\u200bred\xa0"),
+        yolo(f"1\xa0{CENTRED}", "blue\n\u200bred\xa0\0"),
         json_with(bbox=["120", 90, -80, -60], category_id="3"),
         json_with(bbox=[], segmentation=[[40, 30, 50, 40, 45, 60], [120, 90, 110, 80, 100, 85]]),
     ],
@@ -121,6 +122,10 @@ def test_a_file_without_boxes_marks_an_empty_scene(tmp_path, files):
         (yolo(f"0 {CENTRED}\n0 .5 .5"), "line 2"),
         (yolo(f"0 {CENTRED}".encode("utf-16")), "save it as UTF-8"),
         ({"a.xml": "<annotation><object>"}, "no element"),
+        (
+            {"a.xml": "<annotation><imagesize><nrows>9</nrows><ncols>8</ncols></imagesize></annotation>"},
+            "8×9",
+        ),
         ({"a.xml": "<svg/>"}, "has no annotation"),
         ({"a.xml": "<annotation><object><name>a</name></object></annotation>"}, "xmin is missing"),
         (yolo(f"0 {CENTRED} -0.4"), "ends in an angle"),
@@ -193,7 +198,7 @@ def test_a_fault_that_could_shift_or_lose_a_class_stops_the_reading(tmp_path, fi
 
 
 @pytest.mark.parametrize(
-    "blank", ["\xa0", "\u202f", "\u3000", "\u2009", "  ", "\t", " \u200b", "\u200e \xad"]
+    "blank", ["\xa0", "\u202f", "\u3000", "\u2009", "  ", "\t", "\u2060 ", " \u200b", "\u200e \xad"]
 )
 def test_what_cannot_be_seen_makes_no_new_class(tmp_path, blank):
     for name, spelled in (("a", "hex nut"), ("b", f"\ufeffHex{blank}nut{blank}")):
