@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from bitvgg_golden import BitvggError
+from bitvgg_golden.wording import counted
 
 from ...pictures.images import IMAGE_SUFFIXES
 from .marks import Entry, Mark, Marks, number, pairs
@@ -42,7 +43,7 @@ def entries(path: Path, document: Any, skipped: list[str], notes: list[str]) -> 
         raise BitvggError(f"cannot read {path}: a task is not as Label Studio exports it") from error
     if disputed:
         notes.append(
-            f"{len(disputed):,} tasks in {path}, such as {disputed[0]}, have annotations that differ; "
+            f"{path} has annotations that differ in {counted(len(disputed), 'task')}, as for {disputed[0]}; "
             "the ground truth counts, or else the newest"
         )
     return found

@@ -96,7 +96,7 @@ def placed(stated: Marks, image: Path, skipped: list[str]) -> Photo:
             f"but the upright image has {width}×{height}; was it rotated or resized after labelling?"
         )
     if flat := sum(not mark.points for mark in stated.marks):
-        skipped.append(f"{flat:,} points or lines in {stated.source}, for {image.name}, have no area")
+        skipped.append(f"points and lines have no area, and {stated.source} has {flat:,} for {image.name}")
     across, down = (width, height) if stated.in_shares else (1, 1)
     boxes, crowds = [], []
     for label, points, is_crowd in (mark for mark in stated.marks if mark.points):

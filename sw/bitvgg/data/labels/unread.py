@@ -41,7 +41,7 @@ _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 
 def refuse_unread(tree: Tree, by_folders: Mapping[Path, Photo]) -> None:
     """`by_folders` is how the folders would be read. A table of classes that agrees with them may stay."""
-    for path in _Search(tree, by_folders).annotations():
+    for path in _AnnotationSearch(tree, by_folders).annotations():
         raise BitvggError(
             f"{path} holds annotations that are in no format that is read, or fit no photograph here. Export "
             "them as COCO, Pascal VOC or YOLO; or, if the folders' names are the classes, move them out of "
@@ -49,7 +49,7 @@ def refuse_unread(tree: Tree, by_folders: Mapping[Path, Photo]) -> None:
         )
 
 
-class _Search:
+class _AnnotationSearch:
     def __init__(self, tree: Tree, by_folders: Mapping[Path, Photo]) -> None:
         self._tree, self._by_folders = tree, by_folders
 
