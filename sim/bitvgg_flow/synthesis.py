@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bitvgg_golden import BitvggError
-from bitvgg_target.board import Area
+from bitvgg_target.board import DEFAULT_BOARD, Area, Board, named_board
 
 from . import tools
 from .builds import cached_build, copy_sources
@@ -81,8 +81,11 @@ class Synthesis:
         return [f"{name} is {used:g}, over {most:g}" for name, used, most in figures if used > most]
 
 
-def synthesize(design: Design) -> Synthesis:
+def synthesize(design: Design, board: str | Board = DEFAULT_BOARD) -> Synthesis:
     yosys = tools.require(tools.YOSYS)
+    header = design.header.read_text(encoding="utf-8")
+    if named_board(board).processor == "zynq-7000":
+        header = _with_rounded_depths(header)
     script = [
         "synth_xilinx -family xc7 -flatten -nowidelut -noiopad -noclkbuf -top " + TOP,
         "tee -q -o blocks.json stat -json",
@@ -100,6 +103,7 @@ def synthesize(design: Design) -> Synthesis:
 
     def make(folder: Path) -> None:
         sources = " ".join(copy_sources(design, [_TIMED_LUT_RAM, *design.sources], folder)[1:])
+        (folder / "generated" / design.header.name).write_text(header, encoding="utf-8")
         steps = [
             f"read_verilog -I./generated {sources}",
             f"hierarchy -top {TOP}",
@@ -112,7 +116,7 @@ def synthesize(design: Design) -> Synthesis:
         (folder / "nets.blif").unlink()
 
     name, files = f"synthesis-{design.config.name}", [design.header, _TIMED_LUT_RAM, *design.sources]
-    folder = cached_build(name, files, [yosys.version, kept, *script], make)
+    folder = cached_build(name, files, [yosys.version, header, kept, *script], make)
     blocks = {
         name.replace("top", _OTHER): area
         for name, area in _areas(folder / "blocks.json").items()
@@ -122,6 +126,15 @@ def synthesize(design: Design) -> Synthesis:
     total = _areas(folder / "total.json")["top"]
     nets = [(net, loads) for net, loads in json.loads((folder / "nets.json").read_text(encoding="utf-8"))]
     return Synthesis(total, blocks, path[-1][0], path, nets, f"Yosys {yosys.version}")
+
+
+def _with_rounded_depths(header: str) -> str:
+    """On the 7 series Vivado gives a block RAM the next power of two in depth (AR 61995). Yosys does not."""
+    return re.sub(
+        r"(`define (?:MAP|WEIGHT)_DEPTH) (\d+)",
+        lambda found: f"{found[1]} {1 << (int(found[2]) - 1).bit_length()}",
+        header,
+    )
 
 
 def _widest_nets(netlist: Path) -> list[tuple[str, int]]:

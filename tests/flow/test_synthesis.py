@@ -49,6 +49,22 @@ def test_an_enable_counts_its_loads_and_the_clock_does_not(tmp_path):
     assert result.excesses(BUDGETS["full"]) == ["max_fanout is 257, over 256"]
 
 
+@pytest.mark.parametrize(("board", "blocks"), [("pynq-z2", 4), ("kv260", 3)])
+def test_the_7_series_rounds_a_depth_up_to_a_power_of_two(tmp_path, board, blocks):
+    header = tmp_path / "generated/tiny/bitvgg_defs.vh"
+    header.parent.mkdir(parents=True)
+    header.write_text("`define WEIGHT_DEPTH 1536\n")
+    (tmp_path / "bitvgg_top.v").write_text(
+        """`include "bitvgg_defs.vh"
+        module bitvgg_top(input aclk, input [10:0] to, from, input [71:0] b, output reg [71:0] a);
+          (* ram_style = "block", no_rw_check *) reg [71:0] words[0:`WEIGHT_DEPTH-1];
+          reg [71:0] read;
+          always @(posedge aclk) begin words[to] <= b; read <= words[from]; a <= read ^ b; end
+        endmodule"""
+    )
+    assert synthesize(Design(CONFIGS["tiny"], tmp_path), board).total.bram36 == blocks
+
+
 def test_each_excess_is_named():
     result = Synthesis(Area(lut=40_001, ff=85_120, bram36=138.5), {}, 4.01, [], [("net", 256)], "")
     assert result.excesses(BUDGETS["full"]) == [

@@ -94,6 +94,9 @@ class SimulatedDevice(pynq.Device):
             )
         return parser
 
+    def shutdown(self) -> None:
+        """pynq's own reads a board's FPGA manager, and acts on overlays that a board has loaded."""
+
     def download(self, bitstream: Any, parser: Any = None) -> None:
         cores = [core for core in parser.ip_dict.values() if is_engine(core["type"])]
         self._engines = {core["phys_addr"]: core for core in cores}

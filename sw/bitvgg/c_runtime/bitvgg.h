@@ -64,7 +64,7 @@ typedef struct {
   /* NULL to poll. Otherwise each run raises the `irq` pin at its end, and this sleeps until then, or for at
    * most about so many cycles. It may wake early. */
   void (*wait_for_interrupt)(void *context, uint32_t most_cycles);
-  /* The clock that the engine really gets, or 0 to leave it unchecked. */
+  /* The clock that the engine really gets, to within 0.1%, or 0 to leave it unchecked. */
   uint32_t clock_khz;
 } bitvgg_platform;
 

@@ -53,7 +53,9 @@ static bitvgg_status check_engine(const bitvgg_network *network) {
       GET(network, MAP_DEPTH) != FIELD(data, HEADER_MAP_DEPTH) ||
       GET(network, WEIGHT_DEPTH) != FIELD(data, HEADER_WEIGHT_DEPTH))
     return BITVGG_WRONG_ENGINE_SIZE;
-  return network->platform.clock_khz > GET(network, CLOCK_KHZ) ? BITVGG_CLOCK_TOO_FAST : BITVGG_OK;
+  uint32_t built_for = GET(network, CLOCK_KHZ);
+  uint32_t fastest = built_for + built_for / BITVGG_CLOCK_TOLERANCE;
+  return network->platform.clock_khz > fastest ? BITVGG_CLOCK_TOO_FAST : BITVGG_OK;
 }
 
 /* False if DDR has not finished the bursts in flight, which are never abandoned. */

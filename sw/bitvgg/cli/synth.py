@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> Outcome:
     if args.proxy:
         return _proxy(args.config)
     board = named_board(args.board)
-    result = synthesize(Design(named_config(args.config)))
+    result = synthesize(Design(named_config(args.config)), board)
     excesses = result.excesses(board.budget)
     blocks = sorted(result.blocks.items(), key=lambda block: -block[1].lut)
     areas = [*blocks, ("whole top", result.total), ("budget", board.budget), (board.part, board.chip)]

@@ -22,10 +22,9 @@ from .errors import OverlayReplacedError
 
 # A batch passes through at most about this much contiguous memory.
 BATCH_BYTES = 8 * 2**20
-# A long batch runs in parts of this many cycles: long beside the pause between two parts, and short enough
-# that the engine soon has the first. It is 4 ms at 100 MHz.
+# A long batch runs in parts of the fewest images that take this many cycles: long beside the pause between
+# two parts, and short enough that the engine soon has the first, and soon stops after `kill -9`.
 PART_CYCLES = 400_000
-FEWEST_IN_A_PART = 4
 
 # Loading the weights reads no image and may write nowhere.
 _IMAGE_REGIONS = [
@@ -238,7 +237,7 @@ class Driver:
         """Buffers are flushed whole, so ones far too large are replaced as well as ones too small."""
         shape = self.executable.input_shape
         room = BATCH_BYTES // 2 // (input_stride(shape) + program.output_bytes)
-        capacity = max(1, min(images, room, max(PART_CYCLES // program.cycles, FEWEST_IN_A_PART)))
+        capacity = max(1, min(images, room, -(-PART_CYCLES // program.cycles)))
         parts = 1 if images == capacity else 2
         batch, _ = self._batches.pop(traced, (None, 0))
         if batch and not (capacity <= batch.capacity <= 4 * capacity and parts <= len(batch.parts)):

@@ -18,6 +18,8 @@ WATCHDOG_CYCLES = 50_000
 SLOWDOWN_LIMIT = 50
 RESET_POLLS = 16
 SHORTEST_WAIT = 64
+# A clock may be one part in this many above its design's, since "100 MHz" is 99.999 on some boards.
+CLOCK_TOLERANCE = 1000
 
 # Plain numbers, since Python's enums cost the ARM more than the accesses do.
 _CONTROL, _STATUS, _WATCHDOG = Register.CONTROL.offset, Register.STATUS.offset, Register.WATCHDOG.offset
@@ -159,7 +161,7 @@ class Engine:
         except BitvggError as error:
             raise BitvggError(f"wrong bitstream: {error}") from error
         built_for, running_at = self._read(Register.CLOCK_KHZ), self.bus.clock_khz()
-        if running_at is not None and running_at > built_for:
+        if running_at is not None and running_at > built_for + built_for // CLOCK_TOLERANCE:
             raise BitvggError(
                 f"the fabric clock is {running_at / 1000:g} MHz, above the {built_for / 1000:g} MHz"
                 " that the bitstream was built for"

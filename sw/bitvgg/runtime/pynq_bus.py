@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import asyncio
+import atexit
 import fcntl
 import os
+import tempfile
 import time
 import warnings
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +20,11 @@ import numpy as np
 import pynq
 
 from bitvgg_golden import BitvggError
-from bitvgg_target.registers import ADDRESS_BITS
+from bitvgg_target.registers import ADDRESS_BITS, Control, Register, Status
 
+from ..signals import add_last_act, remove_last_act
 from .bus import Buffer, Bus
+from .engine import RESET_POLLS, WATCHDOG_CYCLES
 from .errors import OverlayReplacedError
 from .overlay_files import DEFAULT_BITSTREAM, choose_engine
 
@@ -74,6 +80,7 @@ class PynqBus(Bus):
     notebook cell runs again, and refuses a board that another process is using."""
 
     _unlock: Callable[[], object]
+    _registers: Any
 
     def __init__(
         self, bitstream: Path, pause: Callable[[float], None] = pause, engine: str | None = None
@@ -82,9 +89,15 @@ class PynqBus(Bus):
         self._device, self._pause = _active_device(), pause
         if older := _buses_by_device.get(self._device):
             older._unlock()
-        self._unlock = weakref.finalize(self, os.close, _lock(self._device))
+        lock = _lock(self._device)
+        stop = partial(_stop_for_good, weakref.ref(self), os.getpid())
+        self._unlock = unlock = weakref.finalize(self, _let_go, lock, stop)
+        # The lock goes with the process. A daemon thread may be running the engine when Python exits.
+        unlock.atexit = False
+        atexit.register(stop)
+        add_last_act(stop)
         try:
-            self._overlay = _program(bitstream)
+            self._overlay = _program(self._device, bitstream)
             core = self._overlay.ip_dict.get(engine, {})
             if "phys_addr" not in core:
                 raise BitvggError(f"wrong bitstream: the engine in {bitstream} has no address on the bus")
@@ -127,6 +140,16 @@ class PynqBus(Bus):
 
     def close(self) -> None:
         self._unlock()
+
+    def stop_for_good(self) -> None:
+        """Linux is about to take the buffers back. No other thread can start the engine after this."""
+        registers, self._registers = self._registers, {}
+        if self.read(Register.STATUS.offset) & Status.BUSY:
+            registers[Register.CONTROL.offset >> 2] = int(Control.ABORT)
+            for _ in range(RESET_POLLS):
+                self.wait(WATCHDOG_CYCLES // RESET_POLLS)
+                if not self.read(Register.STATUS.offset) & Status.BUSY:
+                    return
 
 
 def connect(bitstream: str | Path | None = None, engine: str | None = None) -> PynqBus:
@@ -173,11 +196,42 @@ def _lock(device: Any) -> int:
     return descriptor
 
 
-def _program(bitstream: Path) -> Any:
+def _let_go(lock: int, stop: Callable[[], None]) -> None:
+    atexit.unregister(stop)
+    remove_last_act(stop)
+    os.close(lock)
+
+
+def _stop_for_good(reference: weakref.ref[PynqBus], owner: int) -> None:
+    # A forked worker inherits the handlers, but its end is not the engine's.
+    if (bus := reference()) and os.getpid() == owner:
+        with suppress(BitvggError, OSError, ValueError):
+            bus.stop_for_good()
+
+
+@contextmanager
+def _in_a_scratch_folder() -> Iterator[None]:
+    """pynq writes `loaded.xclbin` into the current folder, which may be read-only or hold one already."""
+    before = os.open(".", getattr(os, "O_PATH", os.O_RDONLY))
     try:
+        with tempfile.TemporaryDirectory(prefix="bitvgg-") as scratch:
+            os.chdir(scratch)
+            yield
+    finally:
+        os.fchdir(before)
+        os.close(before)
+
+
+def _program(device: Any, bitstream: Path) -> Any:
+    try:
+        # First: pynq finds the last overlay's buses in the state that the reset deletes.
+        device.shutdown()
         # Or pynq reuses the description that it cached for the overlay before, with that one's clock.
         pynq.PL.reset()
-        return pynq.Overlay(str(bitstream.absolute()))
+        overlay = pynq.Overlay(str(bitstream.absolute()), download=False)
+        with _in_a_scratch_folder():
+            overlay.download()
+        return overlay
     except BitvggError:
         raise
     except Exception as error:  # pynq's parsers fail on a damaged file with whatever they meet first

@@ -33,9 +33,10 @@ static void bad_loads_are_refused(bitvgg_memory good) {
   assert(load((bitvgg_memory){(char *)good.start + 8, good.address, good.bytes}, 1) == BITVGG_BAD_MEMORY);
   assert(load((bitvgg_memory){good.start, good.address + 8, good.bytes}, 1) == BITVGG_BAD_MEMORY);
   assert(load((bitvgg_memory){good.start, 0xffffff00u, good.bytes}, 1) == BITVGG_BAD_MEMORY);
-  platform.clock_khz = 100001;
+  platform.clock_khz = 100101;
   assert(load(good, 1) == BITVGG_CLOCK_TOO_FAST);
-  platform.clock_khz = 100000;
+  /* From here on, as far above the design's clock as "100 MHz" is above a KV260's 99,999 kHz, and more. */
+  platform.clock_khz = 100100;
   assert(bitvgg_run(&network, 0, 1) == BITVGG_BAD_ARGUMENT && !bitvgg_input(&network, 0));
 
   bitvgg_platform no_flush = platform;

@@ -3,7 +3,9 @@
 import fcntl
 import os
 import time
+from pathlib import Path
 
+import numpy as np
 import pynq
 import pytest
 from pynq.pl_server import global_state
@@ -39,6 +41,11 @@ def test_a_slower_clock_is_accepted_and_reported(device, tmp_path):
     with start(device, write_stand_in(tmp_path / "slow.bit", 100_000, (5, 4))) as board:
         assert board.clock_mhz == 50
         assert is_right(board)
+
+
+def test_a_clock_that_differs_only_by_rounding_is_accepted(device, tmp_path):
+    with start(device, write_stand_in(tmp_path / "kv.bit", 99_999, (5, 2))) as board:
+        assert board.clock_mhz == 100
 
 
 def test_a_faster_clock_is_refused(device, tmp_path):
@@ -108,6 +115,37 @@ def test_pynqs_cached_description_is_dropped_before_loading(device, bitstream, t
     )
     start(device, bitstream).close()
     assert cached == [True, False]
+
+
+def test_the_last_overlays_buses_are_shut_down_before_it_is_replaced(
+    device, bitstream, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(global_state, "STATE_DIR", str(tmp_path))
+    monkeypatch.setattr(global_state, "initial_global_state_file_boot_check", lambda: None)
+    earlier = global_state.GlobalState(bitfile_name="base.bit", active_name="", timestamp="")
+    earlier.add("shutdown_manager", 0x8000_0000)
+    global_state.save_global_state(earlier)
+    manager, mmap, download, seen = np.zeros(1, np.uint32), device.mmap, device.download, []
+    monkeypatch.setattr(device, "mmap", lambda at, size: manager if at == 0x8000_0000 else mmap(at, size))
+    monkeypatch.setattr(device, "shutdown", lambda: pynq.Device.shutdown(device))
+    monkeypatch.setattr(device, "download", lambda *files: (seen.append(int(manager[0])), download(*files)))
+    # This manager takes the request, and never answers.
+    with pytest.warns(UserWarning, match="shutdown manager"):
+        start(device, bitstream).close()
+    assert seen == [1]
+
+
+def test_pynq_writes_nothing_into_the_current_folder(device, bitstream, tmp_path, monkeypatch):
+    download = device.download
+    # As pynq 3.1's `_xrt_download` does.
+    monkeypatch.setattr(
+        device, "download", lambda *files: (Path("loaded.xclbin").write_text(""), download(*files))
+    )
+    monkeypatch.chdir(tmp_path)
+    # Nobody can write a file of this name, not even root.
+    Path("loaded.xclbin").mkdir()
+    with start(device, Path(bitstream.name)) as board:
+        assert is_right(board) and Path.cwd() == tmp_path
 
 
 def test_opening_again_takes_the_board_over(device, bitstream):

@@ -149,7 +149,7 @@ def test_a_failure_while_the_engine_runs_the_next_part_stops_it(board, simulator
         assert simulator.read(Register.STATUS.offset) & Status.BUSY
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(driver, "PART_CYCLES", 1)
+    monkeypatch.setattr(driver, "PART_CYCLES", 4 * board.executable.untraced.cycles)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(ContiguousBuffer, "invalidate", interrupted)
         is_right(board, 9)

@@ -93,7 +93,7 @@ def test_a_strided_input_is_copied_straight_into_the_engines_buffer():
 
 
 def test_in_a_batch_the_cpu_works_while_the_engine_runs(board, monkeypatch):
-    monkeypatch.setattr(driver, "PART_CYCLES", 1)
+    monkeypatch.setattr(driver, "PART_CYCLES", 4 * board.executable.untraced.cycles)
     assert is_right(board, 15)
     seen = {"flush": [], "invalidate": []}
     for name, states in seen.items():
@@ -108,19 +108,28 @@ def test_in_a_batch_the_cpu_works_while_the_engine_runs(board, monkeypatch):
     assert seen == {"flush": [False] * 2 + [True] * 6, "invalidate": [True] * 3 + [False]}
 
 
+@pytest.mark.parametrize(("images_long", "part"), [(0.1, 1), (1, 1), (2.5, 3)])
+def test_one_start_command_runs_no_more_images_than_fill_a_part(board, monkeypatch, images_long, part):
+    """That much is what the engine may go on with after `kill -9`."""
+    monkeypatch.setattr(driver, "PART_CYCLES", int(images_long * board.executable.untraced.cycles))
+    assert is_right(board, 6)
+    assert board.bus.read(Register.IMAGES.offset) == part
+
+
 def test_time_spent_on_the_next_part_is_not_waited_again(board, monkeypatch):
-    monkeypatch.setattr(driver, "PART_CYCLES", 1)
+    part_cycles = 4 * board.executable.untraced.cycles
+    monkeypatch.setattr(driver, "PART_CYCLES", part_cycles)
     simulator, flush, waits = board.bus.device.simulator, ContiguousBuffer.flush, []
-    wait, part_cycles = simulator.wait, driver.FEWEST_IN_A_PART * board.executable.untraced.cycles
+    wait = simulator.wait
     monkeypatch.setattr(ContiguousBuffer, "flush", lambda self: (wait(part_cycles // 4), flush(self)))
     monkeypatch.setattr(simulator, "wait", lambda cycles: (waits.append(cycles), wait(cycles)))
-    assert is_right(board, 2 * driver.FEWEST_IN_A_PART)
+    assert is_right(board, 8)
     assert waits[0] == pytest.approx(part_cycles / 2, rel=0.05)
 
 
 @pytest.mark.parametrize("count", [1, 3, 10])
 def test_an_input_buffer_is_run_where_it_lies(board, monkeypatch, count):
-    monkeypatch.setattr(driver, "PART_CYCLES", 1)
+    monkeypatch.setattr(driver, "PART_CYCLES", 4 * board.executable.untraced.cycles)
     images = board.input_buffer(count)
     assert images.shape == (count, *board.model.input_shape) and not images.any()
     for seed in range(2):
@@ -173,7 +182,7 @@ def test_an_input_buffer_needs_a_count(board, count):
 
 
 def test_several_outputs_come_back_from_a_batch_in_parts(board, monkeypatch):
-    monkeypatch.setattr(driver, "PART_CYCLES", 1)
+    monkeypatch.setattr(driver, "PART_CYCLES", 4 * board.executable.untraced.cycles)
     board.load(replace(small_model(), outputs=[Output(3, "scores"), Output(1, "map")]))
     images = images_for(board.model, 11)
     for found, expected in zip(listed(board.predict(images)), predict(board.model, images), strict=True):
