@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from bitvgg_golden import BitvggError
-from bitvgg_golden.files import atomic_write, check_writable
+from bitvgg_golden.files import atomic_write, check_writable, names_in
 from bitvgg_target.board import Board
 from bitvgg_target.isa import ENGINE_VERSION
 
@@ -21,7 +21,7 @@ _SOURCES = ("bitvgg_*.v", "generated/*/bitvgg_*")
 def write_ip(design: Design, board: Board, folder: Path) -> list[str]:
     """Returns the names of the files. `folder` is new, empty, or one that this wrote before."""
     check_writable(folder / CORE_FILE)
-    if folder.exists() and any(folder.iterdir()) and not (folder / CORE_FILE).is_file():
+    if names_in(folder) and not (folder / CORE_FILE).is_file():
         raise BitvggError(
             f"{folder} holds other files; give a new folder, or one from an earlier `bitvgg rtl`"
         )

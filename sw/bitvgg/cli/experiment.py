@@ -11,6 +11,7 @@ from typing import get_args
 
 from bitvgg_golden.errors import require
 from bitvgg_golden.files import atomic_write, check_writable
+from bitvgg_golden.wording import counted
 
 from ..backends import backend_kinds
 from ..experiments import EXPERIMENTS
@@ -70,7 +71,7 @@ def run(args: argparse.Namespace) -> Outcome:
     progress = {"version": VERSION, "experiment": args.name, "trials": len(trials), "finished": len(results)}
     if len(results) < len(trials) and not args.stored:
         advice = f"Copy the other shards' files into {args.output / TRIALS_FOLDER} and run this again."
-        return Outcome(progress, f"{len(results)} of {len(trials)} trials are finished. {advice}")
+        return Outcome(progress, f"Finished {len(results)} of {len(trials)} trials. {advice}")
 
     report = experiment.report(results)
     data = {**progress, "table": [dict(zip(report.header, row, strict=True)) for row in report.rows]}
@@ -89,7 +90,7 @@ def _stored(args: argparse.Namespace, trials: Sequence[Trial]) -> Results:
     results = stored_results(args.stored, trials)
     missing = Counter(trial.data_set for trial in trials) - Counter(trial.data_set for trial, _ in results)
     lacks = f"{args.stored} lacks " + ", ".join(
-        f"{count} trials on {name}" for name, count in missing.items()
+        f"{counted(count, 'trial')} on {name}" for name, count in missing.items()
     )
     whole = [(trial, values) for trial, values in results if trial.data_set not in missing]
     require(whole, lacks)

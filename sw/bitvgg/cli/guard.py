@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from bitvgg_golden import BitvggError, load_model
+from bitvgg_golden import BitvggError, Model, load_model
 from bitvgg_golden.container import MODEL
 from bitvgg_golden.files import first_bytes
 
@@ -124,6 +124,11 @@ def _is_made_by(command: str, path: Path) -> bool:
     """`train` and `bundle` know their own by the rest of their folders, and say so as they write."""
     if command == "import":
         with suppress(BitvggError):
-            # It describes the outputs of a source network. Of trained models, only a detector has any.
-            return bool((model := load_model(path)).outputs) and not is_detector(model)
+            return _is_imported(load_model(path))
     return command == "export" and _OUR_PRODUCER_NAME in first_bytes(path, 16)
+
+
+def _is_imported(model: Model) -> bool:
+    """It gives the form of each of a source network's outputs. Of trained models, only one of maps does."""
+    has_forms = [output.shape is not None or output.dtype != "float32" for output in model.outputs]
+    return bool(has_forms) and all(has_forms) and not is_detector(model)

@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from bitvgg_golden.wording import counted
+
 from ..vision.rendering.workplaces import write_workplaces
 from .arguments import positive_int, whole_number
 from .printing import Outcome
@@ -20,5 +22,5 @@ def run(args: argparse.Namespace) -> Outcome:
     write_workplaces(args.output, args.count, args.seed, args.backgrounds)
     return Outcome(
         {"folder": str(args.output), "scenes": args.count},
-        f"Wrote {args.count:,} scenes with their Pascal VOC files to {args.output}",
+        f"Wrote {counted(args.count, 'scene')} with Pascal VOC labels to {args.output}",
     )

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from bitvgg_golden import BitvggError, Model
+from bitvgg_golden.wording import counted
 
 from ..model_kinds import is_detector
 from ..shipped import load_model
@@ -79,7 +80,7 @@ def run(args: argparse.Namespace) -> Outcome:
         "differing_codes": exported and exported.differing,
     }
     if exported is None:
-        accuracy = f"PyTorch: {result.torch_accuracy:.2f}% of {result.test_images:,} test images."
+        accuracy = f"PyTorch: {result.torch_accuracy:.2f}% of {counted(result.test_images, 'test image')}."
         return Outcome(data, f"Float weights do not run on the engine, so no model was exported.\n{accuracy}")
     row = [result.test_images, f"{result.torch_accuracy:.2f}%", f"{result.golden_accuracy:.2f}%"]
     return Outcome(

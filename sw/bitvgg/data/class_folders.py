@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 from bitvgg_golden import BitvggError
+from bitvgg_golden.wording import counted
 
 from ..pictures.images import IMAGE_SUFFIXES, read_image, visible_files
 from ..progress import progress_bar
@@ -79,9 +80,8 @@ def _sorted_by_class(folder: Path) -> Album:
     for note in album.notes:
         _warn_once(note)
     if left_out := sorted(set(pictures) - {photo.path for photo in album.photos}):
-        _warn_once(
-            f"{len(left_out):,} pictures, such as {left_out[0]}, have no class or split, and are left out"
-        )
+        some = counted(len(left_out), "picture")
+        _warn_once(f"left out {some} with no class or split, such as {left_out[0]}")
     return album
 
 

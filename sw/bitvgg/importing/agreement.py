@@ -10,6 +10,7 @@ import numpy as np
 
 from bitvgg_golden import Output
 from bitvgg_golden.maps import Array
+from bitvgg_golden.wording import counted
 
 from .endings import Ending
 
@@ -67,8 +68,9 @@ class Agreement:
     @property
     def problem(self) -> str | None:
         if self.mismatches:
+            differ = "differs" if self.mismatches == 1 else "differ"
             return (
-                f"{self.mismatches:,} of {self.values:,} values differ from {self.runtime}"
+                f"{self.mismatches:,} of {counted(self.values, 'value')} {differ} from {self.runtime}"
                 f"{'' if self.is_exact else ' beyond rounding'}, first after {self.first_mismatch}"
             )
         if self.changed_answers:

@@ -8,6 +8,7 @@ from typing import Any
 
 from bitvgg_golden import BitvggError, Model
 from bitvgg_golden.maps import Array
+from bitvgg_golden.wording import counted
 
 from ..batches import takes_pictures
 from .agreement import Agreement
@@ -79,9 +80,10 @@ class ImportReport:
                     f"Output {output['name']}: int8, of scale {output['scale']:.9g} and zero point"
                     f" {output['zero_point']}"
                 )
+        mismatches = counted(agreement.mismatches, "mismatch", "mismatches")
         yield (
-            f"Layer by layer against {agreement.runtime}: {agreement.mismatches:,} mismatches in"
-            f" {agreement.values:,} values, on {agreement.inputs:,} {self.origin} inputs"
+            f"Layer by layer against {agreement.runtime}: {mismatches} in"
+            f" {counted(agreement.values, 'value')}, on {counted(agreement.inputs, self.origin + ' input')}"
         )
         if not agreement.is_exact:
             yield from self._rounding_lines()
@@ -90,7 +92,8 @@ class ImportReport:
 
     def _rounding_lines(self) -> Iterator[str]:
         agreement = self.agreement
-        yield f"{agreement.rounded:,} values differ where a sum lies within float32 rounding of a threshold"
+        differ = counted(agreement.rounded, "value differs", "values differ")
+        yield f"{differ} where a sum lies within float32 rounding of a threshold"
         if not agreement.varies:
             yield "The graph's output never changed, so whole runs show nothing; give varied --inputs"
             return

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bitvgg_golden.files import atomic_write
+from bitvgg_golden.wording import counted
 
 from .evaluation import Evaluation
 
@@ -34,7 +35,8 @@ def plot_confusion(evaluation: Evaluation, title: str, path: Path) -> None:
             colour = "white" if shares[row, column] > 55 else "black"
             axes.text(column, row, str(counts[row, column]), ha="center", va="center", color=colour, size=9)
     axes.set(xlabel="predicted class", ylabel="true class")
-    axes.set_title(f"{title}\n{evaluation.accuracy:.2f}% right on {counts.sum():,} images", parse_math=False)
+    images = counted(counts.sum(), "image")
+    axes.set_title(f"{title}\n{evaluation.accuracy:.2f}% right on {images}", parse_math=False)
     with atomic_write(path) as file:
         figure.savefig(file, format=path.suffix[1:].lower(), dpi=110)
 

@@ -12,6 +12,7 @@ import numpy as np
 from bitvgg_golden import Input, Model
 from bitvgg_golden.errors import require
 from bitvgg_golden.maps import Shape
+from bitvgg_golden.wording import counted
 
 from ..compiler import check_model
 from ..data import Split, arrays, load_split
@@ -35,9 +36,10 @@ class Inputs:
         height, width, channels = self.train.images.shape[1:]
         if self.coding is None:
             return f"images of {width}×{height}"
+        depth = counted(channels, "channel")
         if height > 1:
-            return f"maps of {width}×{height} with {channels} channels"
-        return f"signals of {width} steps and {channels} channels" if width > 1 else f"vectors of {channels}"
+            return f"maps of {width}×{height} with {depth}"
+        return f"signals of {width} steps and {depth}" if width > 1 else f"vectors of {channels}"
 
 
 def default_recipe(data: Path) -> Recipe:
@@ -86,7 +88,8 @@ def _check_suits_numbers(recipe: Recipe, shape: Shape) -> None:
         require(not any(one.rotate for one in changes), "augmentation.rotate cannot turn a signal")
         require(
             shape[1] >= smallest_side(recipe.network),
-            f"signals of {shape[1]} steps and {shape[2]} channels are too short for the pools;"
+            f"signals of {counted(shape[1], 'step')} and {counted(shape[2], 'channel')} are too short"
+            " for the pools;"
             " their shape must be (n, length, channels)",
         )
 

@@ -10,7 +10,9 @@ import pytest
 from PIL import Image
 
 from bitvgg import load_model, save_model
+from bitvgg_golden import Output
 from bitvgg_sim.backends.stand_in_overlay import write_stand_in
+from support import litert_graphs
 from support.onnx_graphs import Graph
 from support.scenes import colour_model, scene
 
@@ -121,6 +123,12 @@ def test_a_model_of_another_origin_stays(refusal, line, model):
     assert f"a model that `bitvgg {line.split()[0]}` did not make" in refusal(f"{line} {model}")
 
 
+def test_import_spares_a_regressor_from_pytorch(refusal):
+    model = load_model("a.bvgg")
+    save_model(replace(model, class_names=(), outputs=[Output(len(model.layers), zero=0.5)]), "mine.bvgg")
+    assert "did not make" in refusal("import net.onnx -o mine.bvgg")
+
+
 def test_a_model_behind_a_link_in_an_output_folder_stays(refusal):
     Path("ip").mkdir()
     Path("ip/bitvgg.core").symlink_to("../b.bvgg")
@@ -158,3 +166,7 @@ def test_import_and_export_replace_their_own_models(bitvgg, tmp_path):
         assert bitvgg("export m.bvgg -o m.onnx")[0] == 0
         seen |= {Path(name).read_bytes() for name in ("m.bvgg", "m.onnx")}
     assert len(seen) == 4
+    graph = litert_graphs.Graph((6, 5, 3), scale=1 / 255, zero=-128)
+    graph.dense(graph.conv(0, 4), 2)
+    graph.save(Path("net.tflite"))
+    assert [bitvgg("import net.tflite -o m.bvgg")[0] for _ in range(2)] == [0, 0]

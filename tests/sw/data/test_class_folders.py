@@ -111,7 +111,7 @@ def test_a_folder_named_for_a_split_is_one_wherever_it_lies(tmp_path, pattern):
 def test_what_is_no_class_is_left_out_aloud(tmp_path, caplog, stranger):
     write_pictures(tmp_path, "a", "b", stranger, "a/@eaDir")
     assert levels(load_split(tmp_path, "train")) == [("a", 0), ("b", 1)]
-    assert "5 pictures, such as" in caplog.text and stranger in caplog.text
+    assert "left out 5 pictures" in caplog.text and stranger in caplog.text
 
 
 def test_splits_without_classes_are_not_two_classes(tmp_path):

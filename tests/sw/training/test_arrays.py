@@ -50,7 +50,8 @@ def test_a_model_of_arrays_takes_the_users_own_numbers(saved, train, values, sha
         saved(x=values[:90], y=LABELS[:90]), "--from", result["model"], "--epochs", 1, output="tuned"
     )
     assert np.array_equal(load_model(tuned["model"]).source_input.thresholds, model.source_input.thresholds)
-    assert "inputs have shape" in train(saved(x=values[:, 1:], y=LABELS), "--from", result["model"], status=2)
+    narrower = saved(x=values[:, 1:], y=LABELS)
+    assert "inputs have shape" in train(narrower, "--from", result["model"], output="next", status=2)
 
 
 def test_a_split_is_coded_as_the_model_codes_it(saved, train, tmp_path):

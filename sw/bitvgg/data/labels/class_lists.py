@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bitvgg_golden import BitvggError
+from bitvgg_golden.wording import counted
 
 from .coco import by_id
 from .documents import parsed_json
@@ -152,7 +153,7 @@ def _read_yaml(path: Path) -> ClassList | None:
     names = _in_order(path, settings["names"])
     settings = {key: value for key, value in settings.items() if value not in _YAML_NOTHING}
     if settings.get("nc", str(len(names))) != str(len(names)):
-        raise BitvggError(f"{path} has `nc: {settings['nc']}`, but {len(names)} names")
+        raise BitvggError(f"{path} has `nc: {settings['nc']}`, but {counted(len(names), 'name')}")
     return ClassList(path, names, settings)
 
 

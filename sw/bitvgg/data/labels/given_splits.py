@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bitvgg_golden import BitvggError
+from bitvgg_golden.wording import counted
 
 from .album import Album
 from .split_lists import SplitList
@@ -64,9 +65,9 @@ def _listed(lists: Sequence[SplitList], notes: list[str]) -> dict[Path, SplitLis
             photo for photo in members if photo in listed and "trainval" not in listed[photo].origin
         ]:
             other = listed[min(shared)]
-            notes.append(
-                f"{len(shared):,} photographs of {other.origin} are also listed for {split}, and go there"
-            )
+            are, go = ("is", "goes") if len(shared) == 1 else ("are", "go")
+            some = counted(len(shared), "photograph")
+            notes.append(f"{some} of {other.origin} {are} also listed for {split}, and {go} there")
         listed |= {photo: one for one in reversed(own) for photo in one.photos}
         earlier.append(members)
     return listed

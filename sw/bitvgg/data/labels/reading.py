@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bitvgg_golden import BitvggError
+from bitvgg_golden.wording import counted
 
 from ...pictures.boxes import Labelled
 from ...progress import progress_bar
@@ -88,9 +89,10 @@ def _empty_scenes(
         }
     )
     if empty:
+        have = "has" if len(empty) == 1 else "have"
         notes.append(
-            f"{len(empty):,} photographs, such as {empty[0]}, have no label file; "
-            "as in Ultralytics, they count as scenes without an object"
+            f"{counted(len(empty), 'photograph')}, such as {empty[0]}, {have} no label file; "
+            "as in Ultralytics, that is a scene without an object"
         )
     return {image: Marks(image) for image in empty}
 
@@ -107,7 +109,7 @@ def _unused(tree: Tree, labelled: Iterable[Path]) -> list[str]:
             for folder in sorted({mask.parent for mask in tree.masks})
         ),
         *(
-            f"{len(files):,} files such as {files[0]}: their photographs are labelled by other files"
+            f"{counted(len(files), 'file')} such as {files[0]}: their photographs are labelled by other files"
             for files in twins.values()
         ),
         *(

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from bitvgg_golden import BitvggError
+from bitvgg_golden.wording import counted
 
 from .class_lists import ClassList
 from .finder import Finder
@@ -116,7 +117,8 @@ class ListReader:
             if not images:
                 missing.append(line.strip())
         if missing:
-            self._notes.append(f"{path} names {len(missing):,} missing photographs, such as {missing[0]}")
+            some = counted(len(missing), "missing photograph")
+            self._notes.append(f"{path} names {some}, such as {missing[0]}")
         found.lost = bool(missing) and not found.photos
         return found
 

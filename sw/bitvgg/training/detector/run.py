@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bitvgg_golden import Model, model_hash
+from bitvgg_golden.wording import counted
 
 from ...backends import open_backend
 from ...data.labels import Photo
@@ -66,12 +67,13 @@ def train_detector(
             warn(f"{kind}: {message}")
     # It should not take a whole run to learn that the engine refuses the network.
     untrained_detector(recipe, len(classes))
+    kinds = counted(len(classes), "class", "classes")
     for trainer in trained_stages(
         recipe,
         lambda stage, before: DetectorTrainer(photographs, stage, before or start),
         folder,
         restart=restart,
-        description=f"{len(photographs.train):,} photographs in {len(classes)} classes",
+        description=f"{counted(len(photographs.train), 'photograph')} in {kinds}",
         images=photographs.digest(),
         starting_model=model_hash(start) if start else None,
     ):
