@@ -45,12 +45,16 @@ class Input:
         ends = self.real_range or (0, 1)
         require(len(ends) == 2 and -math.inf < ends[0] < ends[1] < math.inf, "its real range must ascend")
 
-    def codes(self, values: Array, shape: Shape) -> Array:
-        """A batch of `values` as codes of that (height, width, channels)."""
+    def as_maps(self, values: Array, shape: Shape) -> Array:
+        """A batch of `values` in the model's order, as that (height, width, channels)."""
         if self.channels_first:
             values = np.moveaxis(values.reshape(len(values), shape[2], *shape[:2]), 1, -1)
         values = values.reshape(len(values), *shape)
-        values = values[..., ::-1] if self.channels_reversed else values
+        return values[..., ::-1] if self.channels_reversed else values
+
+    def codes(self, values: Array, shape: Shape) -> Array:
+        """A batch of `values` as codes of that (height, width, channels)."""
+        values = self.as_maps(values, shape)
         codes = np.empty(values.shape, np.uint8)
         for channel in range(shape[2]):
             steps = self.thresholds[channel % len(self.thresholds)]

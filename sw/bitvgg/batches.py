@@ -7,10 +7,13 @@ from tokenize import TokenError
 
 import numpy as np
 
-from bitvgg_golden import BitvggError, Model
+from bitvgg_golden import BitvggError, Input, Model
 from bitvgg_golden.maps import Array, Shape
 from bitvgg_golden.model import identity_table
 from bitvgg_golden.reference import input_codes
+
+from .batch_ranges import range_problem
+from .conventions import InputRange, has_picture_shape
 
 MAX_BATCH_BYTES = 2**31
 
@@ -45,6 +48,16 @@ def _check_numbers(values: Array, name: str) -> None:
 
 def takes_pictures(model: Model) -> bool:
     return model.source_input is None or model.source_input.is_picture
+
+
+def why_no_picture(model: Model) -> str:
+    """For a model that takes numbers: their range, and how an imported one could come to take pixels."""
+    assert model.source_input
+    known, shape = InputRange.of(model.source_input), model.input_shape
+    may_be_one = model.outputs and (shape[0] == 1 or has_picture_shape(shape))
+    return f"the model takes {known}, not pictures" + f"; if they are, {known.advice(shape)}" * bool(
+        may_be_one
+    )
 
 
 def to_images(model: Model, batch: Array) -> Array:
@@ -83,15 +96,22 @@ def batch_codes(model: Model, batch: Array) -> Array:
     if _is_int8_network(model) and batch.dtype.kind != "f":
         if batch.dtype != np.int8:
             raise BitvggError(f"{batch.dtype} values may be real or quantized; {_wanted(model)}")
-        codes = batch.view(np.uint8).reshape(len(batch), *model.input_shape) ^ np.uint8(128)
-        return codes[..., ::-1] if source.channels_reversed else codes
+        return source.as_maps(batch.view(np.uint8) ^ np.uint8(128), model.input_shape)
     if batch.dtype == np.uint8 and source.is_picture and source.dtype != "uint8":
         raise _misfit(model, batch)
     with np.errstate(all="ignore"):
         values = batch.astype(source.dtype)
     if source.dtype != "float32" and not np.array_equal(values, batch):
         raise BitvggError(f"the batch has values that {source.dtype} does not hold; {_wanted(model)}")
+    if source.dtype == "float32":
+        _check_range(source, model.input_table, model.input_shape, values)
     return source.codes(values, model.input_shape)
+
+
+def _check_range(source: Input, table: Array, shape: Shape, batch: Array) -> None:
+    if problem := range_problem(source, table, shape, batch):
+        pixels = ", or give uint8 pixels" * source.is_picture
+        raise BitvggError(f"{problem}; scale it as the network's training data were{pixels}")
 
 
 def _nearest_images(model: Model, batch: Array) -> tuple[Array, int]:
@@ -114,6 +134,8 @@ def _pixels(model: Model, batch: Array) -> Array | None:
     height, width, channels = shape = model.input_shape
     is_grey = channels == 1 and takes_pictures(model) and batch.shape[1:] == (height, width)
     if batch.dtype == np.uint8 and (batch.shape[1:] == shape or is_grey):
+        if _may_be_pixels_for_numbers(model):
+            raise BitvggError(f"the batch looks like pixels, but {why_no_picture(model)}")
         return batch.reshape(len(batch), *shape)
     if model.source_input:
         return None
@@ -121,10 +143,20 @@ def _pixels(model: Model, batch: Array) -> Array | None:
     if batch.dtype.kind != "f":
         raise _misfit(model, batch)
     _check_shape(model, batch, (channels, height, width))
+    unit = Input((channels, height, width), InputRange.even(0, 1).thresholds, channels_first=True)
+    _check_range(unit, identity_table(channels), shape, batch)
     if batch.size and not -0.5 < 255 * float(batch.min()) <= 255 * float(batch.max()) < 255.5:
         warnings.warn("the model takes pixel/255, so values outside 0 to 1 are clamped", stacklevel=2)
     pixels = np.rint(batch.clip(0, 1).astype(np.float32) * np.float32(255)).astype(np.uint8)
     return np.ascontiguousarray(np.moveaxis(pixels.reshape(len(batch), channels, height, width), 1, -1))
+
+
+def _may_be_pixels_for_numbers(model: Model) -> bool:
+    """Whether bytes of its input's shape are likelier a picture than its own codes."""
+    source, shape = model.source_input, model.input_shape
+    if not source or source.is_picture or source.dtype == "uint8" or not has_picture_shape(shape):
+        return False
+    return shape[2] == 3 or bool(InputRange.of(source).close_conventions(1))
 
 
 def _is_int8_network(model: Model) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -105,11 +106,11 @@ class InputRange:
     def of(port: Input) -> InputRange:
         return InputRange.even(*port.real_range) if port.real_range else InputRange(port.thresholds)
 
-    @property
+    @cached_property
     def rows(self) -> list[Array]:
         return [np.unique(row[np.isfinite(row)]) for row in self.thresholds]
 
-    @property
+    @cached_property
     def ends(self) -> tuple[float, float]:
         """The least and the greatest level. Both are the threshold, where there is only one."""
         ends = [
@@ -148,11 +149,15 @@ class InputRange:
         lows, highs = zip(self.ends, (float(values.min()), float(values.max())), strict=True)
         return max(0.0, min(highs) - max(lows)) / (max(highs) - min(lows))
 
+    def close_conventions(self, channels: int) -> list[Convention]:
+        """The usual ones that have nearly this range, the closest first."""
+        overlaps = {one: self.overlap(one.values(channels)) for one in usual_conventions(channels)}
+        close = (one for one, overlap in overlaps.items() if overlap >= CLOSE_OVERLAP)
+        return sorted(close, key=overlaps.__getitem__, reverse=True)
+
     def advice(self, shape: Shape) -> str:
         """How to make a model of pictures from a network with this range and input `shape`."""
-        overlaps = {one: self.overlap(one.values(shape[2])) for one in usual_conventions(shape[2])}
-        close = [one for one, overlap in overlaps.items() if overlap >= CLOSE_OVERLAP]
-        close.sort(key=overlaps.__getitem__, reverse=True)
+        close = self.close_conventions(shape[2] if shape[0] > 1 else 1)
         low, high = self.ends
         if close:
             fitting = f"; that range fits {', or '.join(map(str, close[:2]))}"

@@ -2,7 +2,7 @@
 
 from bitvgg_golden import BitvggError, Model
 
-from .batches import takes_pictures
+from .batches import takes_pictures, why_no_picture
 
 # The key in `Model.preprocessing` under which a detector keeps how its output is read.
 DETECTOR = "detector"
@@ -18,8 +18,8 @@ def check_classifier(model: Model, of_pictures: bool = True) -> None:
     if is_detector(model):
         raise BitvggError("this model is a detector; use `bitvgg detect`, with --score to evaluate it")
     if of_pictures and not takes_pictures(model):
-        problem = "its input is no picture"
-    elif max(shape[:-1], default=1) > 1:
+        raise BitvggError(f"{why_no_picture(model)}; `bitvgg run` takes any model")
+    if max(shape[:-1], default=1) > 1:
         problem = f"its output is a map of {'×'.join(map(str, shape))}"
     elif not model.class_names:
         problem = "its outputs are no classes (`import --classes` names them)"

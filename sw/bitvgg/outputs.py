@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bitvgg_golden import Model
 from bitvgg_golden.maps import Array
 
 
@@ -14,6 +15,18 @@ def class_scores(outputs: Array | list[Array]) -> Array:
     """Of a classifier's `predict`: int32, one row an image."""
     scores = listed(outputs)[0]
     return scores.reshape(len(scores), scores.shape[-1]).astype(np.int32)
+
+
+def has_independent_labels(model: Model) -> bool:
+    """Whether any number of its classes may hold at once, as after a sigmoid for each."""
+    return model.results[0].even_odds is not None
+
+
+def class_probabilities(model: Model, scores: Array) -> Array:
+    """Of `class_scores`. They sum to one, unless the labels are independent."""
+    even_odds = model.results[0].even_odds
+    logits = (scores.astype(np.float64) - (even_odds or 0)) * model.score_scale
+    return softmax(logits) if even_odds is None else sigmoid(logits)
 
 
 def sigmoid(logits: Array) -> Array:

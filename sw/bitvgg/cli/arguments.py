@@ -1,14 +1,10 @@
 """Arguments that several commands take, and their checks."""
 
 import argparse
-from pathlib import Path
 
 from bitvgg_golden import BitvggError
-from bitvgg_golden.files import check_writable
 from bitvgg_target.board import BOARD_NAMES, DEFAULT_BOARD
 from bitvgg_target.config import CONFIGS, named_config
-
-from ..shipped import model_path
 
 DEFAULT_CONFIG = "full"
 
@@ -62,12 +58,3 @@ def add_board_argument(parser: argparse._ActionsContainer, default: str | None =
         default=default,
         help=f"{', '.join(BOARD_NAMES)}, or a TOML file (default: {DEFAULT_BOARD})",
     )
-
-
-def check_output(path: Path, model: str, inputs: Path | None = None) -> None:
-    """Refuse a bad place for a result before the work, not after it."""
-    check_writable(path)
-    if path.exists() and path.samefile(model_path(model)):
-        raise BitvggError(f"{path} is the model itself; give the output another name")
-    if path.exists() and inputs and inputs.exists() and path.samefile(inputs):
-        raise BitvggError(f"{path} holds the inputs; give the output another name")

@@ -1,11 +1,13 @@
-"""`bitvgg classify`: one label for each image file."""
+"""`bitvgg classify`: the label of each image file, or its labels if they are independent."""
 
 import argparse
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from ..model_kinds import check_classifier
-from ..outputs import class_scores
+from ..outputs import class_probabilities, class_scores, has_independent_labels
 from ..pictures.images import read_image
 from ..pictures.preprocess import prepare
 from ..progress import progress_bar
@@ -13,6 +15,8 @@ from ..shipped import load_model
 from .arguments import add_model_argument
 from .backend_options import add_backend_arguments, backend_from
 from .printing import Outcome, table
+
+LABELS_SHOWN = 8
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,8 +34,25 @@ def run(args: argparse.Namespace) -> Outcome:
     ]
     with backend_from(args, model) as backend:
         scores = class_scores(backend.predict(np.concatenate(inputs)))
-    results = [
-        {"file": file, "label": model.class_names[row.argmax()], "scores": row.tolist()}
-        for file, row in zip(args.images, scores, strict=True)
+    names, probabilities = model.class_names, class_probabilities(model, scores)
+    results: list[dict[str, Any]] = [
+        {"file": file, "label": names[row.argmax()], "scores": row.tolist(), "probabilities": odds.tolist()}
+        for file, row, odds in zip(args.images, scores, probabilities, strict=True)
     ]
-    return Outcome(results, table(("file", "label"), [(row["file"], row["label"]) for row in results]))
+    if not has_independent_labels(model):
+        return Outcome(results, table(("file", "label"), [(row["file"], row["label"]) for row in results]))
+    for result, odds in zip(results, probabilities, strict=True):
+        result["labels"] = [
+            names[number] for number in np.argsort(-odds, kind="stable") if odds[number] > 0.5
+        ]
+        result["label"] = next(iter(result["labels"]), None)
+    rows = [
+        (row["file"], ", ".join(row["labels"]) or "none", _likeliest(names, row["probabilities"]))
+        for row in results
+    ]
+    return Outcome(results, table(("file", "labels", "probabilities"), rows))
+
+
+def _likeliest(names: Sequence[str], probabilities: Sequence[float]) -> str:
+    ranked = sorted(zip(names, probabilities, strict=True), key=lambda pair: -pair[1])
+    return ", ".join(f"{name} {100 * probability:.1f}%" for name, probability in ranked[:LABELS_SHOWN])

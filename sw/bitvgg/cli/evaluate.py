@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from bitvgg_golden.files import atomic_write
+from bitvgg_golden.files import atomic_write, check_writable
 
 from ..data import load_for_model
 from ..measurement.evaluation import evaluate
 from ..model_kinds import check_classifier
+from ..outputs import class_probabilities, has_independent_labels
 from ..shipped import load_model
-from .arguments import add_model_argument, check_output, positive_int
+from .arguments import add_model_argument, positive_int
 from .backend_options import add_backend_arguments, backend_from, images_per_call
 from .printing import Outcome, table, warn
 
@@ -34,7 +35,7 @@ def run(args: argparse.Namespace) -> Outcome:
     model = load_model(args.model)
     check_classifier(model, of_pictures=False)
     for path in filter(None, (args.save_scores, args.confusion)):
-        check_output(path, args.model)
+        check_writable(path)
     if args.confusion:
         # Here, so that a missing matplotlib is found before the work.
         from ..measurement.confusion_plot import plot_confusion
@@ -51,6 +52,8 @@ def run(args: argparse.Namespace) -> Outcome:
         "images_per_second": len(split) / result.seconds,
         "classes": [asdict(entry) for entry in result.classes()],
     }
+    if has_independent_labels(model):
+        data["labels_right"] = result.labels_right(class_probabilities(model, result.scores))
     if args.save_scores:
         with atomic_write(args.save_scores) as file:
             np.save(file, result.scores)
@@ -95,6 +98,11 @@ def _text(data: dict[str, Any]) -> str:
         f"{data['accuracy']:.2f}% right ({data['error']:.2f}% error) on {data['images']:,} images;"
         f" {data['backend']} ran {data['images_per_second']:,.1f} images/s of wall time",
     ]
+    if "labels_right" in data:
+        lines.append(
+            "That is by the likeliest label. The labels are independent, and on"
+            f" {data['labels_right']:.2f}% of the images the right one alone passes 50%"
+        )
     if data["min_accuracy"] is not None:
         verdict, relation = ("PASS", "reaches") if data["passed"] else ("FAIL", "is below")
         right = sum(entry["right"] for entry in data["classes"])

@@ -3,12 +3,14 @@
 import argparse
 from pathlib import Path
 
+from bitvgg_golden.files import check_writable
+
 from ..batches import load_batch
 from ..output_files import check_output_file, save_outputs
 from ..outputs import listed
 from ..progress import progress_bar
 from ..shipped import load_model
-from .arguments import add_model_argument, check_output
+from .arguments import add_model_argument
 from .backend_options import add_backend_arguments, backend_from, images_per_call
 from .printing import Outcome, dimensions, library_warnings
 
@@ -28,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Outcome:
     model, batch = load_model(args.model), load_batch(args.inputs)
-    check_output(args.output, args.model, args.inputs)
+    check_writable(args.output)
     check_output_file(model, args.output)
     with (
         library_warnings(),

@@ -17,7 +17,7 @@ from bitvgg_golden import BitvggError, Input, Model
 from bitvgg_golden.errors import require
 from bitvgg_golden.maps import Array
 
-from ..batches import MAX_BATCH_BYTES, batch_codes, takes_pictures
+from ..batches import MAX_BATCH_BYTES, batch_codes, takes_pictures, why_no_picture
 from .split import Split
 
 TEST_SHARE = 0.2
@@ -56,7 +56,8 @@ def read(path: Path, model: Model | None = None) -> tuple[dict[str, Split], Inpu
 
 
 def check_takes_pictures(model: Model) -> None:
-    require(takes_pictures(model), "the model takes numbers, not pictures; give it a .npz file")
+    if not takes_pictures(model):
+        raise BitvggError(f"{why_no_picture(model)}; give its numbers as a .npz file")
 
 
 def input_rank(path: Path) -> int:

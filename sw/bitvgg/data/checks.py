@@ -7,7 +7,7 @@ import numpy as np
 from bitvgg_golden import BitvggError, Model
 from bitvgg_golden.maps import Array, Shape
 
-from ..batches import takes_pictures
+from ..batches import takes_pictures, why_no_picture
 from ..model_kinds import is_detector
 from ..pictures.images import IMAGE_SUFFIXES, read_image, visible_files
 from ..pictures.preprocess import prepare
@@ -24,7 +24,7 @@ def data_images(model: Model, folder: Path, count: int | None) -> Array:
     if model.class_names:
         return load_for_model(model, folder, "test", count).images
     if not takes_pictures(model):
-        raise BitvggError("this model has no classes and takes no pictures; give a batch with --inputs")
+        raise BitvggError(f"{why_no_picture(model)}; it has no classes, so give a batch with --inputs")
     split = load_split(folder, "test", picture_size(model.input_shape, model.preprocessing))
     return fit_split(split.select(slice(count)), model.input_shape, model.preprocessing).images
 

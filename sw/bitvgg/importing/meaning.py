@@ -35,13 +35,14 @@ class InputMeaning:
         shape = form.shape
         if self.convention:
             return (
-                f"The input is a {'×'.join(map(str, shape))} picture, which the graph gets as"
+                f"The input is a picture of {'×'.join(map(str, shape))}, which the graph gets as"
                 f" {self.convention}, {_ORIGINS[str(self.known_from)]}"
             )
         assert known
         kind = "a vector" if shape[:2] == (1, 1) else "a signal" if shape[0] == 1 else "a map"
         note = f"The input is {kind} of {known}, which `bitvgg run` takes"
-        return note + f". If it is a picture, {known.advice(shape)}" * (not form.takes_numbers)
+        may_be_picture = not form.takes_numbers and (shape[0] == 1 or has_picture_shape(shape))
+        return note + f". If it is a picture, {known.advice(shape)}" * may_be_picture
 
 
 def stated_meaning(form: InputForm, options: ImportOptions, is_picture: bool) -> InputMeaning | None:

@@ -87,16 +87,7 @@ def find_convention(
             pairs = zip(some, np.split(predictions, len(some)), strict=True)
             trials += [_trial(*pair, examples, orders) for pair in pairs]
             progress.update(len(some))
-    trials.sort(key=lambda trial: -trial.accuracy)
-    best = trials[0]
-    refuse_other_order(best.order, [trial.predictions for trial in trials], best.labels, best.right)
-    require(
-        best.beats_chance,
-        f"no usual convention makes the network clearly better than chance on {len(pictures):,}"
-        f" {examples.tried_split} pictures: the best, {best.convention}, gets {best.accuracy:.0f}% right, and"
-        f" chance {100 * chance(best.predictions, best.labels):.0f}%; check --data and --classes,"
-        f" or {advice}",
-    )
+
     plain = known and known.plain_convention()
 
     def fit(trial: Trial) -> tuple[bool, float, bool]:
@@ -104,6 +95,18 @@ def find_convention(
         assert convention
         overlap = known.overlap(convention.values(channels)) if known else 0
         return convention.in_order("rgb") == plain, overlap, convention in usual
+
+    trials.sort(key=lambda trial: -trial.accuracy)
+    best = trials[0]
+    tries = [trial.predictions for trial in sorted(trials, key=fit, reverse=True)]
+    refuse_other_order(best.order, tries, best.labels, best.right)
+    require(
+        best.beats_chance,
+        f"no usual convention makes the network clearly better than chance on {len(pictures):,}"
+        f" {examples.tried_split} pictures: the best, {best.convention}, gets {best.accuracy:.0f}% right, and"
+        f" chance {100 * chance(best.predictions, best.labels):.0f}%; check --data and --classes,"
+        f" or {advice}",
+    )
 
     equals = [trial for trial in trials if trial.beats_chance and not beats(best.right, trial.right)]
     if not known:

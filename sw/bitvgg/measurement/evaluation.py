@@ -47,6 +47,11 @@ class Evaluation:
     def accuracy(self) -> float:
         return self.split.accuracy(self.predictions)
 
+    def labels_right(self, probabilities: Array) -> float:
+        """Of independent labels: the percentage of images on which their own holds, and no other does."""
+        wanted = self.split.labels[:, None] == np.arange(len(self.class_names))
+        return 100 * float(((probabilities > 0.5) == wanted).all(axis=1).mean())
+
     def classes(self) -> list[ClassResult]:
         predictions, results = self.predictions, []
         named = np.bincount(predictions, minlength=len(self.class_names))

@@ -90,9 +90,13 @@ def test_a_trained_model_takes_pixels_or_its_exported_input(bitvgg, backend):
         np.testing.assert_array_equal(np.load("y.npy"), logits, strict=True)
 
 
-def test_floats_that_are_not_divided_by_255_get_a_warning(bitvgg):
+def test_a_few_floats_beyond_the_pixels_get_a_warning_and_most_a_refusal(bitvgg):
+    np.save("x.npy", np.linspace(0, 1.1, 3072).reshape(1, 3, 32, 32))
+    status, _, err = bitvgg("run cifar10 x.npy -o y.npy")
+    assert status == 0 and "values outside 0 to 1 are clamped" in err
     np.save("x.npy", np.full((1, 3, 32, 32), 200.0))
-    assert "values outside 0 to 1 are clamped" in bitvgg("run cifar10 x.npy -o y.npy")[2]
+    status, _, err = bitvgg("run cifar10 x.npy -o y.npy")
+    assert status == 2 and "100% of them would be clamped" in err
 
 
 def test_run_is_exact_where_no_pixel_gives_a_code_and_vectors_says_so(bitvgg):
@@ -197,7 +201,7 @@ def test_classify_and_eval_read_the_first_of_several_outputs(bitvgg):
         ),
         ("classify map.bvgg data/test/0/00.png", "its output is a map of 6×5×4"),
         ("detect number.bvgg data/test/0/00.png", "its outputs are no classes"),
-        ("serve signal.bvgg --port 0", "its input is no picture"),
+        ("serve signal.bvgg --port 0", "takes numbers from -2.5 to 2.6, not pictures"),
     ],
 )
 def test_what_does_not_fit_is_refused(bitvgg, folder, line, message):

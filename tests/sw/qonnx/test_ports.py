@@ -59,7 +59,7 @@ def test_a_flat_picture(command, tmp_path):
         import_model(graph.save(tmp_path), scale=1 / 256)
     model, result = command(Graph(784).quant(0.25, 2, signed=0).dense(784, 4))
     assert model.input_shape == (28, 28, 1)
-    assert "28×28×1 picture" in result["notes"]
+    assert "picture of 28×28×1" in result["notes"]
 
 
 def test_a_map_that_pixels_would_barely_move_is_no_picture(command, tmp_path):

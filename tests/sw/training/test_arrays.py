@@ -60,7 +60,7 @@ def test_a_split_is_coded_as_the_model_codes_it(saved, train, tmp_path):
     coded = model.source_input.codes(VECTORS[:9], model.input_shape)
     assert np.array_equal(load_for_model(model, path).images, coded)
     assert not np.array_equal(load_split(path, "test").images, coded)
-    with pytest.raises(BitvggError, match="takes numbers, not pictures"):
+    with pytest.raises(BitvggError, match=r"takes numbers from .*, not pictures"):
         load_for_model(model, tmp_path)
     with pytest.raises(BitvggError, match="the model takes pictures"):
         load_for_model(load_model("mnist"), path)

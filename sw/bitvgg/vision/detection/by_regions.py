@@ -9,7 +9,7 @@ import numpy as np
 from bitvgg_golden.maps import Array
 
 from ...backends import Backend
-from ...outputs import class_scores
+from ...outputs import class_probabilities, class_scores, has_independent_labels
 from ...pictures.boxes import Box, Detection
 from ...pictures.preprocess import BACKGROUND, prepare
 from .detector import DEFAULT_THRESHOLD, Detector, Stopwatch
@@ -47,25 +47,26 @@ class RegionDetector(Detector):
         with watch.stage("preprocess"):
             crops = prepare([box.crop(picture) for box, _ in regions], model.input_shape, model.preprocessing)
         with self._turn, watch.stage("network"):
-            scores = class_scores(self.backend.predict(crops)) if regions else np.zeros(0)
+            scores = class_scores(self.backend.predict(crops)) if regions else np.zeros((0, len(self.labels)))
 
-        ranked = []
-        for (box, strength), row in zip(regions, scores, strict=True):
-            label = model.class_names[row.argmax()]
-            confidence = float(1 / np.exp((row.astype(float) - row.max()) * model.score_scale).sum())
-            found = Detection(label, box, round(confidence, 4))
-            if label != background and found.confidence >= least:
-                # A doubtful region must not hide one that reaches the threshold.
-                ranked.append((found.confidence >= self.threshold, confidence * strength, found))
+        ranked, independent = [], has_independent_labels(model)
+        for (box, strength), row in zip(regions, class_probabilities(model, scores), strict=True):
+            for number in range(len(row)) if independent else [int(row.argmax())]:
+                found = Detection(model.class_names[number], box, round(float(row[number]), 4))
+                if found.label != background and found.confidence >= least:
+                    # A doubtful region must not hide one that reaches the threshold.
+                    ranked.append((found.confidence >= self.threshold, row[number] * strength, found))
         objects = [found for *_, found in sorted(ranked, reverse=True)]
-        return [objects[index] for index in _distinct([found.box for found in objects])]
+        # One object may have several independent labels.
+        groups = [found.label if independent else None for found in objects]
+        return [objects[index] for index in _distinct([found.box for found in objects], groups)]
 
 
-def _distinct(boxes: Sequence[Box]) -> list[int]:
-    """The places of the boxes that show something other than an earlier one."""
+def _distinct(boxes: Sequence[Box], groups: Sequence[object] = ()) -> list[int]:
+    """The places of the boxes that show something other than an earlier one of their group."""
     kept: list[int] = []
     for index, box in enumerate(boxes):
-        others = [boxes[earlier] for earlier in kept]
+        others = [boxes[earlier] for earlier in kept if not groups or groups[earlier] == groups[index]]
         if all(box.iou(o) < SAME_OBJECT_IOU and box.nesting(o) < SAME_OBJECT_NESTING for o in others):
             kept.append(index)
     return kept
