@@ -51,10 +51,11 @@ def _nearest_colour(feed, colours, white):
     return scale, round(-ends.min() / scale), weights, -(weights * (centres + middle)).sum(axis=1) / 2
 
 
-def onnx_network(folder, feed, colours=PALETTE, white=255):
+def onnx_network(folder, feed, colours=PALETTE, white=255, has_quantizer=True):
     scale, zero, weights, bias = _nearest_colour(feed, colours, white)
     graph = onnx_graphs.Graph(3, SIDE, SIDE)
-    graph.op("QuantizeLinear", scale, np.uint8(zero)).op("DequantizeLinear", scale, np.uint8(zero))
+    if has_quantizer:
+        graph.op("QuantizeLinear", scale, np.uint8(zero)).op("DequantizeLinear", scale, np.uint8(zero))
     step = np.abs(weights).max() / 127
     whole = np.rint(weights / step).astype(np.int8).repeat(SIDE**2, axis=1).T
     graph.op("Flatten").op("MatMul", graph.side("DequantizeLinear", whole, step / SIDE**2)).op("Add", bias)

@@ -7,7 +7,6 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from tokenize import TokenError
 
@@ -42,17 +41,25 @@ def read(path: Path, model: Model | None = None) -> tuple[dict[str, Split], Inpu
     with _naming(path):
         parts = _parts(_load(path))
         coding = _coding_of(model, parts["train"].images) if model else _fitted_coding(parts["train"].images)
-    if coding:
-        coded = (
-            partial(batch_codes, replace(model, source_input=coding))
-            if model
-            else partial(coding.codes, shape=(1, 1, *coding.shape)[-3:])
-        )
-        parts = {name: replace(part, images=coded(part.images)) for name, part in parts.items()}
+        parts = {name: _coded(part, coding, model) for name, part in parts.items()}
     return {
         "train": replace(parts["train"], validation=parts.get("validation")),
         "test": parts["test"],
     }, coding
+
+
+def read_for_model(path: Path, model: Model, split: str) -> Split:
+    with _naming(path):
+        part = _parts(_load(path))[split]
+        return _coded(part, _coding_of(model, part.images), model)
+
+
+def _coded(part: Split, coding: Input | None, model: Model | None) -> Split:
+    if not coding:
+        return part
+    if model:
+        return replace(part, images=batch_codes(replace(model, source_input=coding), part.images))
+    return replace(part, images=coding.codes(part.images, (1, 1, *coding.shape)[-3:]))
 
 
 def check_takes_pictures(model: Model) -> None:

@@ -50,7 +50,7 @@ def load_for_model(model: Model, folder: str | Path, split: str = "test", limit:
 
 def _read_for_model(model: Model, path: Path, split: str) -> Split:
     if arrays.is_array_file(path):
-        return arrays.read(path, model)[0][split]
+        return arrays.read_for_model(path, model, split)
     arrays.check_takes_pictures(model)
     return load_split(path, split, picture_size(model.input_shape, model.preprocessing))
 

@@ -203,7 +203,10 @@ class _Import:
     def _plan(self, meaning: InputMeaning | None) -> ConversionPlan:
         form, inputs, convention = self.form, self.options.inputs, meaning.convention if meaning else None
         calibration = None if form.has_quantizer else self._numbers
-        if convention and not form.has_quantizer and (inputs is not None or calibration is not None):
+        # Less a mean, the channels' pixels have no common steps, and padding falls between two of them.
+        is_off_grid = meaning and convention and meaning.known_from == "data" and any(convention.mean)
+        has_samples = inputs is not None or calibration is not None
+        if convention and not form.has_quantizer and (has_samples or is_off_grid):
             pixels = [np.full((1, *form.shape), pixel, np.uint8) for pixel in (0, 255)]
             if inputs is not None and form.are_pixels(inputs):
                 pixels.append(inputs.reshape(len(inputs), *form.shape))

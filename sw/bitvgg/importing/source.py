@@ -107,7 +107,8 @@ class InputForm:
         return values
 
     def are_pixels(self, batch: Array) -> bool:
-        return batch.dtype == np.uint8 and self.shape[0] > 1 and same_sides(batch.shape[1:], self.shape)
+        is_map = self.shape[0] > 1 or batch.ndim == 4
+        return batch.dtype == np.uint8 and is_map and same_sides(batch.shape[1:], self.shape)
 
 
 @dataclass(frozen=True)

@@ -94,6 +94,9 @@ def convert(
     outputs = [replace(output, source=numbers[node]) for node, output in ends]
     scores = ends[0][0].type
     classifies = len(ends) == 1 and scores.bits == SCORE_BITS and math.prod(scores.shape) == scores.channels
+    is_reconstruction = outputs[0].even_odds is not None and scores.channels == math.prod(shape)
+    if class_names is None and is_reconstruction:
+        class_names = []
     if class_names is None:
         class_names = (
             [str(number) for number in range(scores.channels)] if classifies and scores.channels > 1 else []
@@ -145,7 +148,11 @@ def _output(graph: Graph, name: str, value: Value) -> tuple[Node, Output]:
     except BitvggError as error:
         raise BitvggError(f"the module's {name}, after {graph.place}: {error}") from None
     shape = None if value.tensor_shape == value.shape else value.tensor_shape
-    return node, Output(0, name, scale, zero, shape=shape, channels_first=not channels_last)
+    has_labels = value.ends_in_sigmoid and math.prod(value.shape) == value.shape[-1] > 1
+    even_odds = zero if has_labels else None
+    return node, Output(
+        0, name, scale, zero, shape=shape, channels_first=not channels_last, even_odds=even_odds
+    )
 
 
 def _needed(nodes: Sequence[Node], outputs: Sequence[Node]) -> list[Node]:

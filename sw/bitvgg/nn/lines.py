@@ -107,6 +107,7 @@ class Value:
     lines: tuple[Line, ...]
     order: Array | None = None
     ending: str | None = None
+    ends_in_sigmoid: bool = False
 
     @property
     def shape(self) -> Shape:

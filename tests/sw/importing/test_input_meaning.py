@@ -116,6 +116,12 @@ def test_an_input_without_a_quantizer_is_not_guessed(tmp_path):
         qonnx.import_model(path, mean=123)
 
 
+@pytest.mark.parametrize("feed", ["unit", "imagenet"])
+def test_data_show_the_convention_of_an_input_without_a_quantizer(bitvgg, tmp_path, feed):
+    path = onnx_network(tmp_path, feed, has_quantizer=False)
+    assert bitvgg(f"import {path} -o m.bvgg {CLASSES} --data data")["accuracy"] == 100
+
+
 def test_bytes_with_no_scale_are_pixels(tmp_path):
     graph = onnx_graphs.Graph(3, 4, 4, kind=TensorProto.UINT8).op("Cast", to=TensorProto.FLOAT).dense(48, 3)
     model = qonnx.import_model(graph.save(tmp_path))

@@ -201,6 +201,12 @@ def test_a_final_softmax_is_dropped_and_the_module_is_left_as_it_was():
     assert all(torch.equal(part, state[name]) for name, part in network.state_dict().items())
 
 
+def test_final_sigmoids_are_independent_labels():
+    network = settled(lambda n, x: n.head(n.block(x)))
+    assert to_model(network, SHAPE).results[0].even_odds is None
+    assert to_model(nn.Sequential(network, nn.Sigmoid()), SHAPE).results[0].even_odds == 0
+
+
 def through_a_view(n, x):
     return ((y := n.conv(x)).flatten(1).relu_(), n.q(y))
 

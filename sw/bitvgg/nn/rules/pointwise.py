@@ -151,6 +151,11 @@ def _unchanged(graph: Graph, x: Operand, *arguments: Any, **options: Any) -> Val
     return x
 
 
-@rule("softmax log_softmax sigmoid")
+@rule("softmax log_softmax")
 def _ending(graph: Graph, x: Value, *arguments: Any, **options: Any) -> Value:
     return replace(x, ending=graph.place)
+
+
+@rule("sigmoid")
+def _sigmoid(graph: Graph, x: Value) -> Value:
+    return replace(x, ending=graph.place, ends_in_sigmoid=True)
