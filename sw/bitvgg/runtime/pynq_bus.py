@@ -225,7 +225,9 @@ def _in_a_scratch_folder() -> Iterator[None]:
 def _program(device: Any, bitstream: Path) -> Any:
     try:
         # First: pynq finds the last overlay's buses in the state that the reset deletes.
-        device.shutdown()
+        # That state may be damaged, or name a bitstream that is gone, which pynq 3.0.1 would open.
+        with suppress(FileNotFoundError, ValueError):
+            device.shutdown()
         # Or pynq reuses the description that it cached for the overlay before, with that one's clock.
         pynq.PL.reset()
         overlay = pynq.Overlay(str(bitstream.absolute()), download=False)

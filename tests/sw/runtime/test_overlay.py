@@ -122,7 +122,7 @@ def test_the_last_overlays_buses_are_shut_down_before_it_is_replaced(
 ):
     monkeypatch.setattr(global_state, "STATE_DIR", str(tmp_path))
     monkeypatch.setattr(global_state, "initial_global_state_file_boot_check", lambda: None)
-    earlier = global_state.GlobalState(bitfile_name="base.bit", active_name="", timestamp="")
+    earlier = global_state.GlobalState(bitfile_name=str(bitstream), active_name="", timestamp="")
     earlier.add("shutdown_manager", 0x8000_0000)
     global_state.save_global_state(earlier)
     manager, mmap, download, seen = np.zeros(1, np.uint32), device.mmap, device.download, []
@@ -133,6 +133,24 @@ def test_the_last_overlays_buses_are_shut_down_before_it_is_replaced(
     with pytest.warns(UserWarning, match="shutdown manager"):
         start(device, bitstream).close()
     assert seen == [1]
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda old, state: old.unlink(), lambda old, state: state.write_text("{")]
+)
+def test_a_state_that_pynq_cannot_read_does_not_block_the_board(
+    device, bitstream, tmp_path, monkeypatch, damage
+):
+    monkeypatch.setattr(global_state, "STATE_DIR", str(tmp_path))
+    monkeypatch.setattr(global_state, "initial_global_state_file_boot_check", lambda: None)
+    monkeypatch.setattr(device, "shutdown", lambda: pynq.Device.shutdown(device))
+    old = write_stand_in(tmp_path / "old.bit")
+    global_state.save_global_state(
+        global_state.GlobalState(bitfile_name=str(old), active_name="", timestamp="")
+    )
+    damage(old, next(tmp_path.glob("*.json")))
+    with start(device, bitstream) as board:
+        assert is_right(board)
 
 
 def test_pynq_writes_nothing_into_the_current_folder(device, bitstream, tmp_path, monkeypatch):
