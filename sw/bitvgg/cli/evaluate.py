@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bitvgg_golden.files import atomic_write, check_writable
+from bitvgg_golden.wording import counted
 
 from ..data import load_for_model
 from ..measurement.evaluation import evaluate
@@ -95,7 +96,7 @@ def _text(data: dict[str, Any]) -> str:
     lines = [
         table(["class", "images", "right", "accuracy", "precision", "most mistaken for"], rows),
         "",
-        f"{data['accuracy']:.2f}% right ({data['error']:.2f}% error) on {data['images']:,} images;"
+        f"{data['accuracy']:.2f}% right ({data['error']:.2f}% error) on {counted(data['images'], 'image')};"
         f" {data['backend']} ran {data['images_per_second']:,.1f} images/s of wall time",
     ]
     if "labels_right" in data:
