@@ -7,8 +7,8 @@ module bitvgg_axis (
     input  wire                    clk,
     input  wire [`THIRDS_BITS-1:0] origin,
     input  wire [`THIRDS_BITS-1:0] result_hop,
-    input  wire                    repeats,         // hop only after every second result
-    input  wire                    starts_second,
+    input  wire [ `COUNT_BITS-1:0] last_repeat,     // hop only after so many results
+    input  wire [ `COUNT_BITS-1:0] first_repeat,
     input  wire [             2:0] pool_hop,
     input  wire                    kernel_by_three,
     input  wire [             2:0] restart,         // result, pool, kernel
@@ -19,14 +19,16 @@ module bitvgg_axis (
   localparam [`THIRDS_BITS-1:0] ZERO = 0, ONE = 1, THREE = 4;
 
   reg [`THIRDS_BITS-1:0] result, pool, kernel;
-  reg second;
+  reg [`COUNT_BITS-1:0] repeat_count;
+
+  wire hops = repeat_count == last_repeat;
 
   always @(posedge clk) begin
-    if (restart[2]) second <= starts_second;
-    else if (advance[2]) second <= !second;
+    if (restart[2]) repeat_count <= first_repeat;
+    else if (advance[2]) repeat_count <= hops ? 0 : repeat_count + 1'b1;
 
     if (restart[2]) result <= origin;
-    else if (advance[2] && (second || !repeats)) result <= sum(result, result_hop, ZERO);
+    else if (advance[2] && hops) result <= sum(result, result_hop, ZERO);
 
     if (restart[1]) pool <= 0;
     else if (advance[1]) pool <= sum(pool, {{(`THIRDS_BITS - 3) {1'b0}}, pool_hop}, ZERO);

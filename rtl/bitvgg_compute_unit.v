@@ -27,7 +27,7 @@ module bitvgg_compute_unit (
 );
   wire ready, row_done, result_made, codes_coming;
   wire [`POSITION_BITS-1:0] position;
-  wire [`STEP_BITS-1:0] step, coming_step;
+  wire [`STEP_CONTROL_BITS-1:0] step, coming_step;
   wire [`LANES*`CODE_BITS-1:0] codes;
 
   bitvgg_pacer pacer (

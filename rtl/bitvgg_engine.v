@@ -55,8 +55,8 @@ module bitvgg_engine (
   wire [`TAPS*`MAP_ADDRESS_BITS-1:0] map_addresses;
   wire [`TAPS*`WORD_BITS-1:0] map_words;
 
-  wire weights_valid, weight_read_valid;
-  wire [63:0] weights_beat;
+  wire weights_valid, entry_valid, weight_read_valid;
+  wire [63:0] loaded_beat;
   wire [`WEIGHT_ADDRESS_BITS-1:0] weight_address;
   wire [`TILE_BITS-1:0] weight_tile;
 
@@ -122,7 +122,8 @@ module bitvgg_engine (
       .map_address      (loaded_address),
       .map_word         (loaded_word),
       .weights_valid    (weights_valid),
-      .word             (weights_beat)
+      .entry_valid      (entry_valid),
+      .word             (loaded_beat)
   );
 
   bitvgg_compute_unit compute_unit (
@@ -155,6 +156,10 @@ module bitvgg_engine (
       .size             (store_size),
       .busy             (writing),
       .out_of_bounds    (out_of_bounds),
+      .fill_start       (load_start),
+      .fill_table       (load[`LOAD_TABLE_TABLE]),
+      .fill_valid       (entry_valid),
+      .fill_word        (loaded_beat[`WORD_BITS-1:0]),
       .result_valid     (result_valid),
       .result           (result),
       .result_taken     (result_taken),
@@ -190,7 +195,7 @@ module bitvgg_engine (
       .fill_start  (load_start),
       .fill        (load[`LOAD_WEIGHTS_BITS-1:0]),
       .fill_valid  (weights_valid),
-      .fill_beat   (weights_beat),
+      .fill_beat   (loaded_beat),
       .read_valid  (weight_read_valid),
       .read_address(weight_address),
       .tile        (weight_tile)

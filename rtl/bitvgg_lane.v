@@ -8,17 +8,16 @@ module bitvgg_lane (
     input  wire [`LANE_CONTROL_BITS-1:0] next_control,
     input  wire [       `SLICE_BITS-1:0] tile_slice,
     input  wire [                  27:0] counts,
-    input  wire [                  18:0] share,
-    input  wire [ `ACCUMULATOR_BITS-1:0] channel,
+    output wire [                  13:0] total,
+    input  wire [                  19:0] folded,        // a cycle after the total
+    input  wire [ `ACCUMULATOR_BITS-1:0] addend,
     input  wire [      `FINISH_BITS-1:0] finish,
     output wire [        `CODE_BITS-1:0] code
 );
   localparam KEPT_BITS = `PARAMETER_TILES * `SLICE_BITS;
 
   wire [`LANE_CONTROL_BITS-1:0] control;
-  wire [13:0] total;
-  wire [18:0] product;
-  wire [`ACCUMULATOR_BITS-1:0] sum;
+  wire [`ACCUMULATOR_BITS-1:0] product, sum;
 
   reg [KEPT_BITS-1:0] kept;
   reg [`CHANNEL_PARAMETERS_BITS-1:0] parameters;
@@ -45,11 +44,11 @@ module bitvgg_lane (
   );
 
   bitvgg_weigh weigh (
-      .clk  (clk),
-      .total(total),
-      .shift(control[`LANE_CONTROL_SHIFT]),
-      .share(share),
-      .out  (product)
+      .clk   (clk),
+      .total (folded),
+      .place (control[`LANE_CONTROL_PLACE]),
+      .addend(addend),
+      .out   (product)
   );
 
   bitvgg_accumulate accumulate (
@@ -57,8 +56,6 @@ module bitvgg_lane (
       .bias   (parameters[`CHANNEL_PARAMETERS_BIAS]),
       .resumed(resumed),
       .product(product),
-      .channel(channel),
-      .term   (control[`LANE_CONTROL_TERM]),
       .first  (control[`LANE_CONTROL_FIRST]),
       .resume (control[`LANE_CONTROL_RESUME]),
       .out    (sum)

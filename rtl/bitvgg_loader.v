@@ -1,4 +1,4 @@
-// Carries out the LOAD instructions: DDR to the map banks, weight RAM or the input table.
+// Carries out the LOAD instructions: DDR to the map banks, weight RAM, the input table or the writer's tables.
 `default_nettype none
 `include "bitvgg_defs.vh"
 
@@ -23,19 +23,22 @@ module bitvgg_loader (
     output reg  [`MAP_ADDRESS_BITS-1:0] map_address,
     output reg  [       `WORD_BITS-1:0] map_word,
     output wire                         weights_valid,
+    output wire                         entry_valid,        // for the writer's tables
     output wire [                 63:0] word
 );
   localparam WORD_SPAN = `WORD_BITS / 8 - 1;
+  localparam [`HOP_BITS-1:0] NEIGHBOURS = 1;
 
   wire [2:0] opcode = instruction[`INSTRUCTION_OPCODE];
-  reg started, for_map, for_weights, for_table, is_input;
+  reg started, for_map, for_weights, for_input_table, for_results, is_input;
 
   // The first beat comes many cycles after these have settled.
   always @(posedge clk) begin
     started <= start;
     for_map <= opcode == `OPCODE_LOAD_MAP;
     for_weights <= opcode == `OPCODE_LOAD_WEIGHTS;
-    for_table <= opcode == `OPCODE_LOAD_TABLE;
+    for_input_table <= opcode == `OPCODE_LOAD_TABLE && !instruction[`LOAD_TABLE_FOR_RESULTS];
+    for_results <= opcode == `OPCODE_LOAD_TABLE && instruction[`LOAD_TABLE_FOR_RESULTS];
     is_input <= opcode == `OPCODE_LOAD_MAP && instruction[`LOAD_MAP_IS_INPUT];
   end
 
@@ -44,7 +47,7 @@ module bitvgg_loader (
   wire [2:0] first_byte, final_byte;
   wire [`TAPS-1:0] banks;
   wire [`MAP_ADDRESS_BITS-1:0] address;
-  wire [`WORD_BITS-1:0] codes;
+  wire [`WORD_BITS-1:0] codes, input_word;
   wire [2:0] span = !is_input ? 3'd7 : last_word ? instruction[`LOAD_MAP_LAST_BYTE] : WORD_SPAN[2:0];
 
   bitvgg_load_stream stream (
@@ -96,6 +99,8 @@ module bitvgg_loader (
       .clk       (clk),
       .start     (started),
       .block     (instruction[`LOAD_MAP_BLOCK]),
+      .row_hop   (NEIGHBOURS),
+      .column_hop(NEIGHBOURS),
       .advance   (cut),
       .banks     (banks),
       .address   (address),
@@ -104,15 +109,25 @@ module bitvgg_loader (
       .block_done(unused_block_done)
   );
 
-  bitvgg_input_table input_table (
+  bitvgg_table input_table (
       .clk       (clk),
       .fill_start(started),
-      .fill_valid(word_valid && for_table),
+      .fill_table(2'd0),
+      .fill_valid(word_valid && for_input_table),
+      .fill_word (word[`WORD_BITS-1:0]),
+      .which     (2'd0),
       .word      (word[`WORD_BITS-1:0]),
-      .span      (word_span),
-      .blank_code(instruction[`LOAD_MAP_FILL]),
       .codes     (codes)
   );
+
+  wire [7:0] blank = 8'hfe << word_span;
+
+  genvar b;
+  generate
+    for (b = 0; b <= WORD_SPAN; b = b + 1) begin : input_byte
+      assign input_word[8*b+:8] = blank[b] ? instruction[`LOAD_MAP_FILL] : codes[8*b+:8];
+    end
+  endgenerate
 
   always @(posedge clk) begin
     if (map_ready) begin
@@ -120,7 +135,7 @@ module bitvgg_loader (
       {word_span, word_banks, word_address, word_row_end} <=
           {halfway_span, halfway_banks, halfway_address, halfway_row_end};
       {map_address, map_row_end} <= {word_address, word_row_end};
-      map_word <= is_input ? codes : word[`WORD_BITS-1:0];
+      map_word <= is_input ? input_word : word[`WORD_BITS-1:0];
     end
 
     if (rst) begin
@@ -136,11 +151,12 @@ module bitvgg_loader (
   end
 
   assign weights_valid = word_valid && for_weights;
+  assign entry_valid = word_valid && for_results;
   assign row_loaded = map_banks != 0 && map_ready && map_row_end;
   // A last beat for weight RAM lands before any later instruction can reach it.
   assign busy = start || active || halfway_valid || word_valid || map_banks != 0;
 
-  wire unused_fields = &instruction;
+  wire unused_fields = &{instruction, blank};
 endmodule
 
 `default_nettype wire

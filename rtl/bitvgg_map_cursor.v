@@ -6,6 +6,8 @@ module bitvgg_map_cursor (
     input  wire                         clk,
     input  wire                         start,
     input  wire [      `BLOCK_BITS-1:0] block,      // steady from `start` to the last word
+    input  wire [        `HOP_BITS-1:0] row_hop,    // likewise
+    input  wire [        `HOP_BITS-1:0] column_hop,
     input  wire                         advance,
     output wire [            `TAPS-1:0] banks,      // one-hot
     output wire [`MAP_ADDRESS_BITS-1:0] address,
@@ -47,16 +49,16 @@ module bitvgg_map_cursor (
       column_phase <= 3'b001 << block[`BLOCK_COLUMN_PHASE];
       column_offset <= 0;
     end else if (pixel_done) begin
-      column_phase <= next(column_phase);
-      if (column_phase[2]) column_offset <= column_offset + block[`BLOCK_COLUMN_STRIDE];
+      column_phase <= turned(column_phase, 3'b001 << column_hop[`HOP_TURN]);
+      column_offset <= column_offset + leap(column_phase[2:1], column_hop, block[`BLOCK_COLUMN_STRIDE]);
     end
 
     if (start || group_done) begin
       row_phase <= 3'b001 << block[`BLOCK_ROW_PHASE];
       row_offset <= 0;
     end else if (row_done) begin
-      row_phase <= next(row_phase);
-      if (row_phase[2]) row_offset <= row_offset + block[`BLOCK_ROW_STRIDE];
+      row_phase <= turned(row_phase, 3'b001 << row_hop[`HOP_TURN]);
+      row_offset <= row_offset + leap(row_phase[2:1], row_hop, block[`BLOCK_ROW_STRIDE]);
     end
   end
 
@@ -66,6 +68,11 @@ module bitvgg_map_cursor (
 
   function [2:0] turned(input [2:0] phase, input [2:0] turn);
     turned = {3{turn[0]}} & phase | {3{turn[1]}} & next(phase) | {3{turn[2]}} & next(next(phase));
+  endfunction
+
+  function [`MAP_ADDRESS_BITS-1:0] leap(input [2:1] phase, input [`HOP_BITS-1:0] hop,
+                                        input [`MAP_ADDRESS_BITS-1:0] stride);
+    leap = (hop[`HOP_TURN] == 1 && phase[2]) || (hop[`HOP_TURN] == 2 && |phase) ? stride : hop[`HOP_JUMP];
   endfunction
 endmodule
 

@@ -10,14 +10,14 @@ module bitvgg_pool_core (
     input  wire                         clk,
     input  wire                         rst,
     input  wire                         codes_coming,
-    input  wire [       `STEP_BITS-1:0] coming_step,
+    input  wire [`STEP_CONTROL_BITS-1:0] coming_step,
     input  wire [`LANES*`CODE_BITS-1:0] codes,
     output reg                          result_valid,
     output wire [     4*`WORD_BITS-1:0] result
 );
-  wire [`FINISH_BITS-1:0] finish = coming_step[`STEP_FINISH];
-  wire counts = codes_coming && !coming_step[`STEP_SKIP_PADDING];
-  wire ends = codes_coming && coming_step[`STEP_LAST_OF_POOL];
+  wire [`FINISH_BITS-1:0] finish = coming_step[`STEP_CONTROL_FINISH];
+  wire counts = codes_coming && !coming_step[`STEP_CONTROL_SKIP_PADDING];
+  wire ends = codes_coming && coming_step[`STEP_CONTROL_LAST_OF_POOL];
 
   reg empty, ending;
   reg [1:0] codes_bits_log2, result_bits_log2;

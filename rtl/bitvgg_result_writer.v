@@ -1,5 +1,5 @@
-// Carries out STORE instructions: takes results, word by word, to the map banks and to DDR. A burst that would
-// leave its region is never requested: it raises `out_of_bounds` instead.
+// Carries out STORE instructions: takes results, word by word and perhaps through a table, to the map banks and
+// to DDR. A burst that would leave its region is never requested: it raises `out_of_bounds` instead.
 `default_nettype none
 `include "bitvgg_defs.vh"
 
@@ -12,6 +12,10 @@ module bitvgg_result_writer (
     input  wire [                 31:7] size,
     output wire                         busy,
     output wire                         out_of_bounds,
+    input  wire                         fill_start,
+    input  wire [                  1:0] fill_table,
+    input  wire                         fill_valid,
+    input  wire [       `WORD_BITS-1:0] fill_word,
     input  wire                         result_valid,       // only against a credit; it may come before its STORE
     input  wire [     4*`WORD_BITS-1:0] result,
     output reg                          result_taken,       // returns a credit
@@ -33,8 +37,34 @@ module bitvgg_result_writer (
   reg active;
   reg [1:0] word_index;
 
-  wire free = active && map_ready && (!word_valid || word_ready);
+  wire moves = map_ready && (!word_valid || word_ready);
+  wire free = active && moves;
   wire take = waiting && free;
+  wire [`WORD_BITS-1:0] taken_word = head[word_index*`WORD_BITS+:`WORD_BITS];
+
+  // Only a word that goes through a table is held here for a cycle.
+  reg held, held_last;
+  reg [1:0] held_table;
+  reg [`TAPS-1:0] held_banks;
+  reg [`MAP_ADDRESS_BITS-1:0] held_address;
+  reg [`WORD_BITS-1:0] held_word;
+
+  wire through_table = instruction[`STORE_THROUGH_TABLE];
+  wire gives = through_table ? held && moves : take;
+  wire [`WORD_BITS-1:0] codes;
+
+  bitvgg_table #(
+      .TABLES(`RESULT_TABLES)
+  ) tables (
+      .clk       (clk),
+      .fill_start(fill_start),
+      .fill_table(fill_table),
+      .fill_valid(fill_valid),
+      .fill_word (fill_word),
+      .which     (held_table),
+      .word      (held_word),
+      .codes     (codes)
+  );
 
   bitvgg_fifo #(
       .WIDTH(4 * `WORD_BITS),
@@ -54,6 +84,8 @@ module bitvgg_result_writer (
       .clk       (clk),
       .start     (start),
       .block     (instruction[`STORE_BLOCK]),
+      .row_hop   (instruction[`STORE_ROW_HOP]),
+      .column_hop(instruction[`STORE_COLUMN_HOP]),
       .advance   (take),
       .banks     (banks),
       .address   (address),
@@ -88,9 +120,10 @@ module bitvgg_result_writer (
     else if (take) word_index <= word_index + 1'b1;
 
     if (take) begin
-      word <= head[word_index*`WORD_BITS+:`WORD_BITS];
-      map_address <= address;
+      {held_word, held_banks, held_address, held_last} <= {taken_word, banks, address, last_word};
+      held_table <= instruction[`STORE_TABLE_BY_WORD] ? word_index : instruction[`STORE_TABLE];
     end
+    if (gives) {word, map_address} <= through_table ? {codes, held_address} : {taken_word, address};
     if (!request_valid) begin
       request_address <= {base + block, offset[6:3]};
       request_last_beat <= last_beat;
@@ -98,21 +131,23 @@ module bitvgg_result_writer (
 
     if (rst) begin
       active <= 1'b0;
+      held <= 1'b0;
       result_taken <= 1'b0;
       map_banks <= 0;
       word_valid <= 1'b0;
       request_valid <= 1'b0;
     end else begin
       active <= start || (active && !block_done);
-      result_taken <= take && last_word;
-      if (map_ready) map_banks <= take && instruction[`STORE_TO_MAP] ? banks : 0;
-      word_valid <= take ? instruction[`STORE_TO_DDR] : word_valid && !word_ready;
+      if (moves) held <= take && through_table;
+      result_taken <= gives && (through_table ? held_last : last_word);
+      if (map_ready) map_banks <= !(gives && instruction[`STORE_TO_MAP]) ? 0 : through_table ? held_banks : banks;
+      word_valid <= gives ? instruction[`STORE_TO_DDR] : word_valid && !word_ready;
       request_valid <= request_valid ? !request_ready : burst_valid && inside_region;
     end
   end
 
   // The last word for the banks lands before any later instruction can reach them.
-  assign busy = start || active || planning || request_valid;
+  assign busy = start || active || held || planning || request_valid;
   assign out_of_bounds = burst_valid && !inside_region;
 
   wire unused_fields = &{instruction, offset[2:0]};

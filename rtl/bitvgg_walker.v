@@ -16,13 +16,14 @@ module bitvgg_walker (
     output wire                      result_made,
     output reg                       step_valid,
     output reg  [`POSITION_BITS-1:0] position,
-    output reg  [    `STEP_BITS-1:0] step
+    output reg  [`STEP_CONTROL_BITS-1:0] step
 );
   localparam [`TAPS-1:0] ALL_TAPS = {`TAPS{1'b1}};
 
   wire [1:0] form = walk[`WALK_FORM];
   wire [1:0] arithmetic = walk[`WALK_ARITHMETIC];
-  wire channelwise = arithmetic == `ARITHMETIC_CHANNELWISE;
+  wire by_digits = arithmetic == `ARITHMETIC_DIGITS, product = arithmetic == `ARITHMETIC_PRODUCT;
+  wire channelwise = arithmetic == `ARITHMETIC_CHANNELWISE || product;
 
   reg active;
   reg [1:0] parameter_tiles_left;
@@ -39,7 +40,7 @@ module bitvgg_walker (
   wire [4:0] unused_lasts;
 
   // Each is (clk, start, last turn, advance, last, done).
-  bitvgg_loop #(3) planes (clk, start, walk[`WALK_LAST_PLANE], sums, last_plane, planes_done);
+  bitvgg_loop #(4) planes (clk, start, walk[`WALK_LAST_PLANE], sums, last_plane, planes_done);
   bitvgg_loop words (clk, start, walk[`WALK_LAST_WORD], planes_done, last_word, words_done);
   bitvgg_loop kernel_columns (clk, start, walk[`WALK_LAST_KERNEL_COLUMN], words_done, last_kernel_column, kernel_row_done);
   bitvgg_loop kernel_rows (clk, start, walk[`WALK_LAST_KERNEL_ROW], kernel_row_done, last_kernel_row, sum_done);
@@ -57,8 +58,8 @@ module bitvgg_walker (
       .clk            (clk),
       .origin         (compute[`COMPUTE_Y]),
       .result_hop     (walk[`WALK_ROW_HOP]),
-      .repeats        (walk[`WALK_REPEAT_ROWS]),
-      .starts_second  (compute[`COMPUTE_SECOND_ROW]),
+      .last_repeat    (walk[`WALK_LAST_ROW_REPEAT]),
+      .first_repeat   (compute[`COMPUTE_ROW_REPEAT]),
       .pool_hop       (walk[`WALK_POOL_ROW_HOP]),
       .kernel_by_three(form == `FORM_SQUARE),
       .restart        ({group_done, result_done, sum_done} | {3{start}}),
@@ -70,28 +71,45 @@ module bitvgg_walker (
       .clk            (clk),
       .origin         (compute[`COMPUTE_X]),
       .result_hop     (walk[`WALK_COLUMN_HOP]),
-      .repeats        (walk[`WALK_REPEAT_COLUMNS]),
-      .starts_second  (compute[`COMPUTE_SECOND_COLUMN]),
+      .last_repeat    (walk[`WALK_LAST_COLUMN_REPEAT]),
+      .first_repeat   (compute[`COMPUTE_COLUMN_REPEAT]),
       .pool_hop       (walk[`WALK_POOL_COLUMN_HOP]),
-      .kernel_by_three(form != `FORM_PIXEL),
+      .kernel_by_three(form == `FORM_SQUARE || form == `FORM_ROW),
       .restart        ({row_done, pool_row_done, kernel_row_done} | {3{start}}),
       .advance        ({result_done, sum_done, words_done}),
       .position       (x)
   );
 
-  reg first;
+  reg first, first_plane;
   reg [2:0] plane;
+  reg [`PLACE_BITS-1:0] place;
   reg [`SLOT_BITS-1:0] slot;
   reg [`COORDINATE_BITS-1:0] word;
   reg [`COUNT_BITS-1:0] group;
   reg [`WEIGHT_ADDRESS_BITS-1:0] parameter_address, weight_address, group_weight_address;
 
-  wire [`COORDINATE_BITS-1:0] words_at_once = form == `FORM_PIXEL ? 9 : form == `FORM_ROW ? 3 : 1;
+  wire [`COORDINATE_BITS-1:0] words_at_once = channelwise || form == `FORM_SQUARE ? 1 : form == `FORM_PIXEL ? 9 : 3;
   // A channelwise group is four quarters, and a word holds one, two or four of them.
   wire [`COUNT_BITS+1:0] own_word = {group, word[1:0]} >> ~walk[`WALK_INPUT_BITS_LOG2];
+  // A tile of factors serves four quarters, or two. Two tiles of bytes serve all their digits.
+  wire leaves_tile = channelwise ? last_word || (`PARAMETER_TILES == 2 && word[0]) : !by_digits || last_plane;
+  wire [`WEIGHT_ADDRESS_BITS-1:0] tiles_at_once = by_digits ? 2 : 1;
+  wire [`WEIGHT_ADDRESS_BITS-1:0] odd_tile = by_digits && plane[0] ? 1 : 0;
+  wire [`PLACE_BITS-1:0] both_factor = first_plane ? walk[`WALK_BOTH_FACTOR] : 0;
+  wire [`PLACE_BITS-1:0] neither_factor = last_plane ? walk[`WALK_NEITHER_FACTOR] : 0;
+  wire [`SHARED_COUNT_BITS-1:0] shared;
+
+  assign shared[`SHARED_COUNT_BOTH] = both_factor != 0;
+  assign shared[`SHARED_COUNT_NEITHER] = neither_factor != 0;
+  assign shared[`SHARED_COUNT_FIRST_COPY] = form == `FORM_TRIPLE;
 
   always @(posedge clk) begin
-    first <= start || sum_done || (first && !sums);
+    // Each quarter has a first step of its own.
+    first <= start || sum_done || (first && !(channelwise ? words_done : sums));
+    first_plane <= start || planes_done || (first_plane && !sums);
+
+    if (start || planes_done) place <= {{(`PLACE_BITS - 2) {1'b0}}, walk[`WALK_FIRST_PLACE]};
+    else if (sums) place <= form == `FORM_TRIPLE ? place << 2 : place << 1;
 
     if (start || planes_done) plane <= 0;
     else if (sums) plane <= plane + 1'b1;
@@ -114,7 +132,7 @@ module bitvgg_walker (
 
     if (start) weight_address <= compute[`COMPUTE_WEIGHT_ADDRESS];
     else if (sum_done && !group_done) weight_address <= group_weight_address;
-    else if (sums && !walk[`WALK_ONE_TILE]) weight_address <= weight_address + 1'b1;
+    else if (sums && leaves_tile && !walk[`WALK_ONE_TILE]) weight_address <= weight_address + tiles_at_once;
 
     if (start) group_weight_address <= compute[`COMPUTE_WEIGHT_ADDRESS];
     else if (is_parameters) group_weight_address <= weight_address;
@@ -139,24 +157,28 @@ module bitvgg_walker (
     position[`POSITION_FORM] <= form;
     position[`POSITION_TAPS] <= (last_kernel_row ? walk[`WALK_BOTTOM_TAPS] : ALL_TAPS) &
         (last_kernel_column ? walk[`WALK_RIGHT_TAPS] : ALL_TAPS) &
-        (last_word ? walk[`WALK_LAST_WORD_TAPS] : ALL_TAPS);
+        (last_word || channelwise ? walk[`WALK_LAST_WORD_TAPS] : ALL_TAPS);
 
-    step[`STEP_WEIGHT_ADDRESS] <= is_parameters ? parameter_address : weight_address;
-    step[`STEP_IS_PARAMETERS] <= is_parameters;
-    step[`STEP_PAD_BYTE] <= walk[`WALK_PAD_BYTE];
-    step[`STEP_INPUT_BITS_LOG2] <= walk[`WALK_INPUT_BITS_LOG2];
-    step[`STEP_SHARED] <= arithmetic == `ARITHMETIC_SIGNS ? `SHARED_DIFFERENT :
-        arithmetic == `ARITHMETIC_SIGNED && last_plane ? `SHARED_EITHER : `SHARED_BOTH;
-    step[`STEP_PLANE] <= plane;
-    step[`STEP_CHANNELWISE] <= channelwise;
-    step[`STEP_QUARTER] <= word[1:0];
-    step[`STEP_FIRST] <= first;
-    step[`STEP_RESUME] <= compute[`COMPUTE_RESUME];
-    step[`STEP_SLOT] <= slot;
-    step[`STEP_LAST] <= sum_done && !compute[`COMPUTE_UNFINISHED];
-    step[`STEP_SKIP_PADDING] <= walk[`WALK_SKIP_PADDING];
-    step[`STEP_LAST_OF_POOL] <= result_done;
-    step[`STEP_FINISH] <= walk[`WALK_FINISH];
+    step[`STEP_CONTROL_WEIGHT_ADDRESS] <= is_parameters ? parameter_address : weight_address + odd_tile;
+    step[`STEP_CONTROL_IS_PARAMETERS] <= is_parameters;
+    step[`STEP_CONTROL_PAD_BYTE] <= walk[`WALK_PAD_BYTE];
+    step[`STEP_CONTROL_INPUT_BITS_LOG2] <= walk[`WALK_INPUT_BITS_LOG2];
+    step[`STEP_CONTROL_DIGITS] <= by_digits ? {4{plane[2:1]}} : {2'd3, 2'd2, 2'd1, 2'd0};
+    step[`STEP_CONTROL_PLACE] <= place;
+    step[`STEP_CONTROL_FOLDS_LOG2] <= walk[`WALK_FOLDS_LOG2];
+    step[`STEP_CONTROL_SHARED] <= shared;
+    step[`STEP_CONTROL_SHARED_FACTOR] <= both_factor | neither_factor;
+    step[`STEP_CONTROL_CHANNELWISE] <= channelwise;
+    step[`STEP_CONTROL_TIMES_KEPT] <= product;
+    step[`STEP_CONTROL_QUARTER] <= word[1:0];
+    step[`STEP_CONTROL_FIRST] <= first;
+    step[`STEP_CONTROL_RESUME] <= compute[`COMPUTE_RESUME];
+    step[`STEP_CONTROL_SLOT] <= slot;
+    step[`STEP_CONTROL_ENDS_SUM] <= sum_done;
+    step[`STEP_CONTROL_LAST] <= sum_done && !compute[`COMPUTE_UNFINISHED];
+    step[`STEP_CONTROL_SKIP_PADDING] <= walk[`WALK_SKIP_PADDING];
+    step[`STEP_CONTROL_LAST_OF_POOL] <= result_done;
+    step[`STEP_CONTROL_FINISH] <= walk[`WALK_FINISH];
   end
 
   wire unused_fields = &{compute, walk, own_word};

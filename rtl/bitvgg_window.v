@@ -1,4 +1,5 @@
 // Brings each tap its word from the banks, in two cycles: first the right bank row, then the right column.
+// `dealt` is the same as the array takes it.
 `default_nettype none
 `include "bitvgg_defs.vh"
 
@@ -7,8 +8,10 @@ module bitvgg_window (
     input  wire [         2*`TAPS-1:0] rows,      // a cycle before the words
     input  wire [         2*`TAPS-1:0] columns,   // with the words
     input  wire [                 7:0] pad_byte,  // a cycle after them
+    input  wire [                 7:0] digits,    // likewise
     input  wire [`TAPS*`WORD_BITS-1:0] words,
-    output wire [`TAPS*`WORD_BITS-1:0] taps
+    output wire [`TAPS*`WORD_BITS-1:0] taps,
+    output wire [`TAPS*`WORD_BITS-1:0] dealt
 );
   localparam W = `WORD_BITS;
 
@@ -23,23 +26,23 @@ module bitvgg_window (
       bitvgg_copy #(4) choices (clk, {rows[2*t+:2], columns[2*t+:2]}, {row, column});
 
       bitvgg_choose choose_row (
-          .clk     (clk),
-          .first   (words[COLUMN*W+:W]),
-          .second  (words[(COLUMN+3)*W+:W]),
-          .third   (words[(COLUMN+6)*W+:W]),
-          .pad_byte(8'd0),
-          .choice  (row),
-          .out     (by_row[t*W+:W])
+          .clk   (clk),
+          .first (words[COLUMN*W+:W]),
+          .second(words[(COLUMN+3)*W+:W]),
+          .third (words[(COLUMN+6)*W+:W]),
+          .choice(row),
+          .out   (by_row[t*W+:W])
       );
 
-      bitvgg_choose choose_column (
+      bitvgg_deal choose_column (
           .clk     (clk),
           .first   (by_row[ROW_START*W+:W]),
           .second  (by_row[(ROW_START+1)*W+:W]),
           .third   (by_row[(ROW_START+2)*W+:W]),
           .pad_byte(pad_byte),
           .choice  (column),
-          .out     (taps[t*W+:W])
+          .digits  (digits),
+          .out     ({dealt[t*W+:W], taps[t*W+:W]})
       );
     end
   endgenerate

@@ -5,8 +5,8 @@ import pytest
 
 import bitvgg
 from bitvgg.cli.main import COMMANDS
+from bitvgg.compiler import LIMITS
 from bitvgg_golden.operators import OPERATORS
-from bitvgg_target import limits
 from bitvgg_target.config import CONFIGS
 from bitvgg_target.isa import Opcode
 
@@ -83,31 +83,6 @@ def test_every_operator_opcode_and_size_is_described():
     }
 
 
-def test_the_limits_are_the_targets():
-    stated = {
-        name: [int(n.replace(",", "")) for n in re.findall(r"\d[\d,]*", text)]
-        for name, (text,) in rows("networks.md", "Limits").items()
-    }
-    powers = [limits.MULTIPLIERS.stop, limits.ADDENDS.stop, limits.DROPS.step, limits.DROPS.stop]
-    first, second, *_, last = limits.SHIFTS
-    assert stated == {
-        "Layers": [limits.MAX_LAYERS],
-        "Any map, the input too": [limits.MAX_SIDE, limits.MAX_SIDE, limits.MAX_SIGNAL],
-        "Channels, classes": [limits.MAX_CHANNELS],
-        "Inputs of a fully connected layer": [limits.MAX_DENSE_INPUTS],
-        "Convolution": [limits.MAX_KERNEL, limits.MAX_KERNEL, limits.MAX_STRIDE, limits.MAX_KERNEL],
-        "Pool": [limits.MAX_POOL_SIDE],
-        "Upsampling": [2],
-        "Factors of an addition": [limits.FACTOR_BITS, 8],
-        "Sums": [limits.ACCUMULATOR_BITS, 2, limits.SUM_BITS],
-        "Requantizer": [
-            last,
-            first,
-            first,
-            second,
-            last,
-            *(n for power in powers for n in (2, power.bit_length() - 1)),
-        ],
-        "All maps of one image, as stored": [limits.MAX_MAP_BYTES >> 20],
-        "Weights, as stored": [limits.MAX_CONSTANT_BYTES >> 20],
-    }
+def test_the_limits_are_the_compilers():
+    stated = {name: text.lower() for name, (text,) in rows("networks.md", "Limits").items()}
+    assert stated == {limit.subject: limit.words.lower() for limit in LIMITS}

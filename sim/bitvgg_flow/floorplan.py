@@ -15,7 +15,7 @@ _SITES = {
     RAM: {0: "EBR0", 2: "EBR1", 4: "EBR2", 6: "EBR3"},
     MULTIPLIER: {0: "MULT18_0", 1: "MULT18_1", 4: "MULT18_4", 5: "MULT18_5"},
 }
-# The first site of each quarter of the weights. Quarter 0 also feeds the channelwise multipliers.
+# The first site of each quarter of the weights.
 _QUARTER_STARTS = (14, 2, 26, 38)
 
 
@@ -26,8 +26,8 @@ def _regions() -> Iterator[tuple[str, str, int, range]]:
         for half, row in enumerate((46, 70)):
             yield RAM, rf"weight_ram\.quarter\[{quarter}\].*\.{half}$", row, range(start, start + 12)
     yield MULTIPLIER, r"channelwise", 58, range(4, 40)
-    yield MULTIPLIER, r"quarter\[[01]\].*lane", 34, range(6, 46)
-    yield MULTIPLIER, r"quarter\[[23]\].*lane", 10, range(6, 46)
+    yield MULTIPLIER, r"quarter\[[01]\].*lane(?!\.weigh)", 34, range(6, 46)
+    yield MULTIPLIER, r"quarter\[[23]\].*lane(?!\.weigh)", 10, range(6, 46)
 
 
 def pinned_sites(cells: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:

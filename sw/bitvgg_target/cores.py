@@ -1,22 +1,24 @@
 """The interfaces of the DSLX cores, and when a step reaches each of them."""
 
 from dataclasses import dataclass
-from enum import IntEnum
 
 from .config import MAP_ADDRESS_BITS, TAPS, WEIGHT_ADDRESS_BITS, Config
-from .isa import COORDINATE_BITS, SUM_SLOTS, THIRDS_BITS, Finish, Source
-from .limits import ACCUMULATOR_BITS, ADDEND_BITS, DROPS, FACTOR_BITS, MULTIPLIER_BITS
+from .isa import COORDINATE_BITS, PLACE_BITS, SUM_SLOTS, THIRDS_BITS, Finish, Source
+from .limits import ACCUMULATOR_BITS, ADDEND_BITS, DROPS, MULTIPLIER_BITS
 from .record import Record, bits, part
 
 # Registers between each function's inputs and its output. Its `pipeline` calls must mark exactly this many.
 LATENCIES = {
     "locate": 2,
     "choose": 1,
+    "deal": 1,
     "count": 4,
-    "scale": 2,
-    "share": 0,
+    "scale": 1,
+    "fold": 1,
+    "share": 1,
     "weigh": 1,
-    "channelwise": 7,
+    "unpack": 0,
+    "channelwise": 6,
     "accumulate": 0,
     "requantize": 6,
     "pool": 0,
@@ -25,9 +27,10 @@ LATENCIES = {
 
 # Cycles after a step enters the conv core.
 AT_BANKS = LATENCIES["locate"]
-AT_ARRAY = AT_BANKS + 1 + 2 * LATENCIES["choose"]
+AT_ARRAY = AT_BANKS + 1 + LATENCIES["choose"] + LATENCIES["deal"]
 AT_SCALE = AT_ARRAY + LATENCIES["count"]
-AT_WEIGH = AT_SCALE + LATENCIES["scale"]
+AT_FOLD = AT_SCALE + LATENCIES["scale"]
+AT_WEIGH = AT_FOLD + LATENCIES["fold"]
 AT_ACCUMULATE = AT_WEIGH + LATENCIES["weigh"]
 AT_POOL = AT_ACCUMULATE + 1 + LATENCIES["requantize"]
 AT_RESULT = AT_POOL + 1
@@ -38,23 +41,12 @@ PARAMETER_SPACING = AT_ACCUMULATE - AT_ARRAY
 
 SLOT_BITS = SUM_SLOTS.bit_length() - 1
 RISE_SHIFT = DROPS.step.bit_length() - 1
+COARSE_BITS = 4
 
-
-class Shared(IntEnum):
-    """What the array's extra lane counts of each pair of input bits: see count.x."""
-
-    DIFFERENT = 0
-    BOTH = 1
-    EITHER = 2
-
-
-class Term(IntEnum):
-    """What a lane adds to its sum."""
-
-    NOTHING = 0
-    LOW_PLANE = 1
-    HIGH_PLANE = 2
-    CHANNEL = 3
+# A channel's factors, in signed bits: the first tap's, then the others'. A tile gives it room for more.
+WIDE_FACTOR_BITS = 22
+NARROW_FACTOR_BITS = 10
+CHANNEL_BITS = 144
 
 
 @dataclass
@@ -79,21 +71,35 @@ class Location(Record):
 
 
 @dataclass
-class Step(Record):
+class SharedCount(Record):
+    """What the array's extra lane counts of each pair of input bits: see count.x."""
+
+    both: int = bits(1)
+    neither: int = bits(1)
+    first_copy: int = bits(1)  # only in the first column of taps
+
+
+@dataclass
+class StepControl(Record):
     """What a step does with its nine words."""
 
     weight_address: int = bits(WEIGHT_ADDRESS_BITS)
     is_parameters: int = bits(1)  # the tile holds the next group's parameters; nothing is summed
     pad_byte: int = bits(8)
     input_bits_log2: int = bits(2)
-    shared: int = bits(2)
-    plane: int = bits(3)
+    digits: int = bits(8)  # which digit of each byte goes to each quarter of the array
+    place: int = bits(PLACE_BITS)  # what the array's count is worth
+    folds_log2: int = bits(2)
+    shared: SharedCount = part(SharedCount)
+    shared_factor: int = bits(PLACE_BITS)
     channelwise: int = bits(1)
+    times_kept: int = bits(1)  # the second tap's factor is the code kept for this slot and quarter
     quarter: int = bits(2)
     first: int = bits(1)  # start new sums
     resume: int = bits(1)  # from those in `slot`, and not from the bias
     slot: int = bits(SLOT_BITS)
-    last: int = bits(1)  # send the sums to the pool
+    ends_sum: int = bits(1)  # keep the sums in `slot`
+    last: int = bits(1)  # send them to the pool
     skip_padding: int = bits(1)
     last_of_pool: int = bits(1)  # send the pool's codes on
     finish: Finish = part(Finish)
@@ -105,11 +111,10 @@ class LaneControl(Record):
 
     keep_parameters: int = bits(1)
     input_bits_log2: int = bits(2)
-    shift: int = bits(2)
+    place: int = bits(PLACE_BITS)
     read_slot: int = bits(SLOT_BITS)
     use_parameters: int = bits(1)
     add: int = bits(1)
-    term: int = bits(2)
     first: int = bits(1)
     resume: int = bits(1)
     write: int = bits(1)
@@ -127,6 +132,7 @@ class ChannelParameters(Record):
         len(DROPS).bit_length() - 1
     )  # joins the addend, at RISE_SHIFT, unless the sum is negative
     shift: int = bits(3)  # which of SHIFTS
+    coarse: int = bits(1)  # the sum first loses COARSE_BITS, and the next bit is set unless all were zero
     ties: int = bits(1)  # where every dropped bit equals `parity`, so does the code's lowest
     parity: int = bits(1)
     minimum: int = bits(1)  # pool by minimum
@@ -138,23 +144,25 @@ class Code(Record):
     minimum: int = bits(1)
 
 
-RECORDS: tuple[type[Record], ...] = (Position, Location, Step, LaneControl, ChannelParameters, Code)
+RECORDS: tuple[type[Record], ...] = (
+    Position,
+    Location,
+    SharedCount,
+    StepControl,
+    LaneControl,
+    ChannelParameters,
+    Code,
+)
 
 
 def parameter_tiles(config: Config) -> int:
-    """Tiles that one group's parameters take. Each gives every lane an equal slice, the lowest bits first."""
-    return -(-config.lanes * ChannelParameters.width() // config.tile_bits)
+    """Tiles that a group's parameters take, or its factors for nine taps: CHANNEL_BITS for each lane.
+
+    Each tile of parameters gives every lane an equal slice, the lowest bits first. Factors lie lane by lane.
+    """
+    return -(-config.lanes * CHANNEL_BITS // config.tile_bits)
 
 
 def parameter_repeats_log2(config: Config) -> int:
-    return _repeats_log2(config, config.lanes * ChannelParameters.width())
-
-
-def factor_repeats_log2(config: Config) -> int:
-    """Of a CHANNELWISE tile. From bit 0 it has, for each channel of a quarter, a factor for each tap."""
-    return _repeats_log2(config, config.word_bytes * TAPS * FACTOR_BITS)
-
-
-def _repeats_log2(config: Config, used_bits: int) -> int:
-    """What fills only a half or a quarter of a tile needs no more than that from DDR."""
-    return sum(used_bits <= config.tile_bits >> halvings for halvings in (1, 2))
+    """What fills only half of a tile needs no more than that from DDR."""
+    return int(2 * config.lanes * CHANNEL_BITS <= config.tile_bits)

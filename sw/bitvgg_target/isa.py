@@ -13,7 +13,7 @@ from .config import BEAT_BYTES, MAP_ADDRESS_BITS, TAPS, WEIGHT_ADDRESS_BITS
 from .record import Record, bits, part
 
 # Raised whenever a program or a driver for one version would misbehave on another.
-ENGINE_VERSION = 2
+ENGINE_VERSION = 3
 INSTRUCTION_BEATS = 4
 INSTRUCTION_BYTES = INSTRUCTION_BEATS * BEAT_BYTES
 OFFSET_BITS = 29
@@ -29,6 +29,10 @@ SUM_SLOTS = 32
 # Results that may be in flight. More than the round trip, so that credits never slow a steady stream.
 RESULT_CREDITS = 32
 TABLE_ENTRIES = 256
+# The writer has a table for each word of a group, or else room for so many layers' tables.
+RESULT_TABLES = 4
+# Of a weight's greatest place value, and of what the shared lane is multiplied by.
+PLACE_BITS = 9
 
 
 def thirds(number: int) -> int:
@@ -61,13 +65,16 @@ class Form(IntEnum):
     SQUARE = 0  # one word of 3×3 pixels
     ROW = 1  # three words of 1×3 pixels
     PIXEL = 2  # nine words of one pixel
+    TRIPLE = 3  # three words of one pixel, three times over: one copy for a plane, and two for the next
 
 
 class Arithmetic(IntEnum):
-    SIGNS = 0  # a weight bit is -1 or +1
-    UNSIGNED = 1  # a weight is its bit planes, a step each
-    SIGNED = 2  # the same, stored plus the top plane's value
-    CHANNELWISE = 3  # a quarter of the lanes multiply their own channel by 18-bit factors
+    """How nine words are multiplied. The first two use the array, and the others DSPs."""
+
+    PLANES = 0  # a step for each plane of the weights, with a tile of its own
+    DIGITS = 1  # bytes by bytes: each digit of the codes takes the even planes' tile, then the odd planes'
+    CHANNELWISE = 2  # a quarter of the lanes multiply their own channel by factors
+    PRODUCT = 3  # the same, but the second tap's factor is the code that the last COMPUTE read for this sum
 
 
 @dataclass
@@ -107,6 +114,18 @@ class Block(Record):
     def pixels(self) -> int:
         """Of all the groups."""
         return (self.last_group + 1) * (self.last_row + 1) * (self.last_column + 1)
+
+
+@dataclass
+class Hop(Record):
+    """How far apart a block's rows, or its columns, lie.
+
+    Each is `turn` banks on from the last. Its address is `jump` further, or the block's stride if that turn
+    passes the third bank. Neighbours have a turn of one, and no jump.
+    """
+
+    turn: int = bits(2)
+    jump: int = bits(MAP_ADDRESS_BITS)
 
 
 @dataclass
@@ -160,9 +179,14 @@ class LoadWeights(Move):
 
 @dataclass
 class LoadTable(Move):
-    """The input tables: a beat for each entry, with a byte for each table."""
+    """A table has a beat for each entry, with a code for each byte of a word.
+
+    The writer's tables are filled one after another from `table`, while no STORE uses any of them.
+    """
 
     opcode: int = _always(Opcode.LOAD_TABLE)
+    for_results: int = bits(1)  # and not for the input
+    table: int = bits(2)
 
 
 @dataclass
@@ -188,17 +212,18 @@ class Walk(Instruction):
     column_hop: int = bits(THIRDS_BITS)
     pool_row_hop: int = bits(3)
     pool_column_hop: int = bits(3)
-    repeat_rows: int = bits(1)  # hop only after every second result
-    repeat_columns: int = bits(1)
+    last_row_repeat: int = bits(COUNT_BITS)  # hop only after so many results
+    last_column_repeat: int = bits(COUNT_BITS)
     last_pool_row: int = bits(8)
     last_pool_column: int = bits(8)
     skip_padding: int = bits(1)  # the pool ignores a sum whose first tap is padding
     form: int = bits(2)
     last_kernel_row: int = bits(COUNT_BITS)
     last_kernel_column: int = bits(COUNT_BITS)
-    last_word: int = bits(COUNT_BITS)  # if CHANNELWISE, this loop is over quarters of the group
-    last_plane: int = bits(3)
+    last_word: int = bits(COUNT_BITS)  # on DSPs, this loop is over quarters of the group
+    last_plane: int = bits(4)
     # The taps in use on the last turn of those three loops; bit 3·row + column. The rest read `pad_byte`.
+    # On DSPs, every turn over the words counts as the last.
     bottom_taps: int = bits(TAPS)
     right_taps: int = bits(TAPS)
     last_word_taps: int = bits(TAPS)
@@ -206,7 +231,17 @@ class Walk(Instruction):
     input_bits_log2: int = bits(2)
     arithmetic: int = bits(2)
     one_tile: int = bits(1)  # every step has the same weights
+    first_place: int = bits(2)  # the first plane's value, which each step doubles, or with TRIPLE quadruples
+    # So many parts of the lanes hold other planes of the first part's channels: see fold.x.
+    folds_log2: int = bits(2)
+    # What the shared lane's count is worth on the first plane and on the last: see count.x.
+    both_factor: int = bits(PLACE_BITS)
+    neither_factor: int = bits(PLACE_BITS)
     finish: Finish = part(Finish)
+
+    @property
+    def is_channelwise(self) -> bool:
+        return self.arithmetic in (Arithmetic.CHANNELWISE, Arithmetic.PRODUCT)
 
     @property
     def steps(self) -> int:
@@ -242,8 +277,8 @@ class Compute(Instruction):
     y: int = bits(THIRDS_BITS)
     x: int = bits(THIRDS_BITS)
     word: int = bits(COORDINATE_BITS)
-    second_row: int = bits(1)  # of a repeated pair, that the block starts on
-    second_column: int = bits(1)
+    row_repeat: int = bits(COUNT_BITS)  # that the block starts on
+    column_repeat: int = bits(COUNT_BITS)
     parameter_address: int = bits(WEIGHT_ADDRESS_BITS)
     weight_address: int = bits(WEIGHT_ADDRESS_BITS)
     resume: int = bits(1)  # go on from the last COMPUTE's sums, with its parameters
@@ -268,6 +303,11 @@ class Store(Move):
     block: Block = part(Block)
     to_map: int = bits(1)
     to_ddr: int = bits(1)
+    row_hop: Hop = part(Hop)
+    column_hop: Hop = part(Hop)
+    through_table: int = bits(1)
+    table: int = bits(2)
+    table_by_word: int = bits(1)  # each word of a result goes through its own table instead
 
 
 INSTRUCTIONS: tuple[type[Instruction], ...] = (End, LoadMap, LoadWeights, LoadTable, Walk, Compute, Store)

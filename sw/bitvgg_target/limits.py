@@ -6,14 +6,17 @@ MAX_SIDE = 640
 MAX_SIGNAL = 2**16
 MAX_CHANNELS = 2048
 MAX_DENSE_INPUTS = 32768
-MAX_KERNEL = 11
-MAX_STRIDE = 4
+MAX_KERNEL = 32
+MAX_STRIDE = 32
 MAX_POOL_SIDE = 256
+MAX_UPSAMPLING = 1024
+# Of the sets of a layer's pixels that are computed alike. Each takes instructions and tiles of its own.
+MAX_PATTERNS = 2**14
 # Of all the maps of one image, and of the weights, as they are stored in DDR.
 MAX_MAP_BYTES = 256 * 2**20
 MAX_CONSTANT_BYTES = 480 * 2**20
 
-# Each of these is a signed number of so many bits.
+# Each of these is a signed number of so many bits. Importers fit an addition's factors to the first.
 FACTOR_BITS = 18
 ACCUMULATOR_BITS = 32
 SUM_BITS = 25

@@ -15,11 +15,11 @@ def test_the_design_fits(name):
     config = CONFIGS[name]
     result = synthesize(Design(config))
     assert result.excesses(BUDGETS[name]) == []
-    assert result.total.lut <= 40_000 and result.logic_delay_ns <= 4 and 32 < result.max_fanout <= 256
+    assert result.total.lut <= 42_000 and result.logic_delay_ns <= 4 and 32 < result.max_fanout <= 256
     # A design that had been optimised away would fit too.
     assert result.total.bram36 * 36 * 1024 >= config.tile_bits * config.weight_depth
-    # Two for each lane's requantizer, nine for each channelwise sum, and two to locate a step.
-    assert result.total.dsp == 2 * config.lanes + 9 * config.lanes // 4 + 2
+    # Three for each lane, nine for each channelwise sum, one for the shared lane, and two to locate a step.
+    assert result.total.dsp == 3 * config.lanes + 9 * config.lanes // 4 + 3
     assert result.blocks["conv_core"].lut > config.tile_bits
 
 
@@ -66,9 +66,9 @@ def test_the_7_series_rounds_a_depth_up_to_a_power_of_two(tmp_path, board, block
 
 
 def test_each_excess_is_named():
-    result = Synthesis(Area(lut=40_001, ff=85_120, bram36=138.5), {}, 4.01, [], [("net", 256)], "")
+    result = Synthesis(Area(lut=42_001, ff=85_120, bram36=138.5), {}, 4.01, [], [("net", 256)], "")
     assert result.excesses(BUDGETS["full"]) == [
-        "lut is 40001, over 40000",
+        "lut is 42001, over 42000",
         "bram36 is 138.5, over 138",
         "logic_delay_ns is 4.01, over 4",
     ]

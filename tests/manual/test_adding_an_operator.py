@@ -10,7 +10,7 @@ import bitvgg
 from bitvgg.compiler import lower, refusals
 from bitvgg_golden import trace
 from bitvgg_golden.operators import pools
-from bitvgg_sim.stimulus.random_graphs import GraphBuilder
+from bitvgg_sim.stimulus.graph_builder import GraphBuilder
 
 PAGE = (Path(__file__).parents[2] / "docs/adding-an-operator.md").read_text(encoding="utf-8")
 
@@ -42,5 +42,5 @@ def test_it_runs_on_the_rtl_among_other_operators(pad):
 
 def test_its_limit_is_a_refusal_that_names_it(pad):
     graph = GraphBuilder((2, 2, 1), np.random.default_rng(0))
-    graph.append(pad(12), 0)
-    assert list(map(str, refusals(graph.model()))) == ["pad1: padding of 12; the limit is 11"]
+    graph.append(pad(33), 0)
+    assert list(map(str, refusals(graph.model()))) == ["pad1: padding of 33; the limit is 32"]

@@ -98,7 +98,7 @@ def test_a_back_end_that_has_no_use_for_a_board_says_so():
         ("clock_mhz = 100", "clock_mhz = 400", "clock_mhz is 400; it must be from 15.87 to 250"),
         ("clock_mhz = 100", "clock_mhz = nan", "clock_mhz is nan"),
         ("bram36 = 138", "bram36 = 141", "budget.bram36 must be from 0 to the chip's 140"),
-        ("dsp = 200", "", "budget.dsp is missing"),
+        ("dsp = 210", "", "budget.dsp is missing"),
         ("xc7z020clg400-1", "[exit]", "part is .*; it may hold only"),
         ("PYNQ-Z2", "", "name is ''; it must be a line of text"),
         ("= 650", "= true", "settings.PCW_APU_PERIPHERAL_FREQMHZ is True; it must be text"),

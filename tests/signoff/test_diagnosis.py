@@ -23,8 +23,8 @@ from bitvgg_flow.design import rtl_folder
 from bitvgg_golden import load_model, load_vectors, make_vectors, save_model, save_vectors, trace
 from bitvgg_sim.backends.waveform import record_layer
 from bitvgg_sim.stimulus.architectures import LayerShape, every_operator, random_model
-from bitvgg_sim.stimulus.random_graphs import random_images
-from bitvgg_target.cores import Step
+from bitvgg_sim.stimulus.graph_builder import random_images
+from bitvgg_target.cores import StepControl
 
 SHAPES = [LayerShape("conv", 5), LayerShape("conv", 9), LayerShape("pool"), LayerShape("fc", 3)]
 
@@ -166,7 +166,7 @@ def test_the_waveform_holds_the_failing_layer_from_its_first_step(validate):
     waveform = Path(data["diagnosis"]["waveform"]).read_text()
     assert status == 1 and set(values(waveform, "oldest_layer")) == {0, 1}
     # It starts while conv1's last results are on their way, with the step that reads conv2's parameters.
-    assert Step.unpack(values(waveform, "step")[1]).is_parameters
+    assert StepControl.unpack(values(waveform, "step")[1]).is_parameters
     # Traced, conv2 is computed once for itself and once for its pool, in two groups of channels.
     assert len(values(waveform, "position")) >= 2 * 2 * 6 * 8
 

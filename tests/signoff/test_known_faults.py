@@ -9,7 +9,7 @@ from bitvgg.validation.comparison import validate
 from bitvgg_golden import Add, BitvggError, Concat, Requantizer, Vectors, make_vectors, model_hash
 from bitvgg_golden.model import identity_table
 from bitvgg_sim.stimulus.architectures import LayerShape, random_model
-from bitvgg_sim.stimulus.random_graphs import GraphBuilder, random_images
+from bitvgg_sim.stimulus.graph_builder import GraphBuilder, random_images
 
 SHAPES = [
     LayerShape("conv", 12, bits=4),

@@ -7,7 +7,7 @@ from bitvgg import load_model, make_vectors, open_backend
 from bitvgg.compiler.estimate import estimate
 from bitvgg.samples import sample_images
 from bitvgg.validation.comparison import validate
-from bitvgg_golden import Concat, Upsample
+from bitvgg_golden import Concat, DepthToSpace, Reshape, Slice, Upsample
 from bitvgg_sim.stimulus.architectures import random_model
 from bitvgg_sim.stimulus.random_graphs import random_graph
 from support.networks import POOL, conv, fc, graph_of, noise_for, small_model
@@ -46,6 +46,15 @@ OPERATORS = {
     "global average": lambda graph, source: graph.average_pool(source, (10, 12), 8),
     "add": lambda graph, source: graph.add([source, source], 8),
     "concat": lambda graph, source: graph.append(Concat(), source, source),
+    "table": lambda graph, source: graph.look_up(source, is_shared=False),
+    "fused table": lambda graph, source: graph.look_up(graph.conv(source, 9, 8)),
+    "product": lambda graph, source: graph.multiply(source, graph.dense(source, 20, 8), 8),
+    "resize": lambda graph, source: graph.interpolate_as_litert(source, (20, 24)),
+    "odd resize": lambda graph, source: graph.interpolate_as_litert(source, (7, 9)),
+    "slice": lambda graph, source: graph.append(Slice((1, 2, 3), (9, 12, 20), 2), source),
+    "concat of rows": lambda graph, source: graph.append(Concat(0), source, source),
+    "depth to space": lambda graph, source: graph.append(DepthToSpace(), source),
+    "reshape": lambda graph, source: graph.append(Reshape((8, 30, 10)), source),
     "upsample": lambda graph, source: graph.append(Upsample(), source),
 }
 

@@ -5,7 +5,7 @@ import numpy as np
 from bitvgg_golden import Conv, Dense, Model, Requantizer
 from bitvgg_golden.model import identity_table
 from bitvgg_sim.stimulus.architectures import LayerShape, random_model
-from bitvgg_sim.stimulus.random_graphs import GraphBuilder, random_images
+from bitvgg_sim.stimulus.graph_builder import GraphBuilder, random_images
 
 POOL = LayerShape("pool")
 

@@ -7,7 +7,7 @@ import numpy as np
 from bitvgg_golden import make_vectors, predict, save_model, save_vectors
 from bitvgg_sim.backends.stand_in_overlay import write_stand_in
 from bitvgg_sim.stimulus.architectures import LayerShape, random_model
-from bitvgg_sim.stimulus.random_graphs import random_images
+from bitvgg_sim.stimulus.graph_builder import random_images
 
 
 @cache

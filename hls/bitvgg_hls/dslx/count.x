@@ -2,13 +2,14 @@
 //
 // Two products cost one bit. For activation bits a0, a1 and weight bits w0, w1,
 //
-//     with weights of -1 or +1     a0*w0 + a1*w1 = 2*term - (a0 ^ a1) - 2*[both bits are 0]
-//     with weights of  0 or  1     a0*w0 + a1*w1 =   term + (a0 & a1) -   [both bits are 0]
-//     with weights of -1 or  0     a0*w0 + a1*w1 =   term - (a0 | a1) -   [both bits are 0]
+//     with weights of  0 or  1     a0*w0 + a1*w1 =   term + both               -   [w0 = w1 = 0]
+//     with weights of -1 or +1     a0*w0 + a1*w1 = 2*term + both + neither - 1 - 2*[w0 = w1 = 0]
+//     to take 1 off each weight        - a0 - a1 =        - both + neither - 1
 //
-// where `term` is one 4-input function. The second part is the same for every output channel, so
-// one extra lane counts it. The third is a constant, which the compiler folds into the bias. That
-// halves the bits to compress, beside an AND or XNOR array.
+// where `term` is one 4-input function, `both` is a0 & a1, and `neither` is !(a0 | a1). Those two are the
+// same for every output channel and every plane, so one extra lane counts each once. The rest is a
+// constant, which the compiler folds into the bias. That halves the bits to compress, beside an AND or
+// XNOR array.
 //
 // The array is bit-sliced: a `Slice` holds the same bit of every lane, which simulates quickly.
 
@@ -38,13 +39,13 @@ fn majority<WIDTH: u32>(a: uN[WIDTH], b: uN[WIDTH], c: uN[WIDTH]) -> uN[WIDTH] {
 
 fn spread(bit: u1) -> Weights { bit as s1 as sN[LANES] as Weights }
 
-fn pair_terms(a0: u1, a1: u1, w0: Weights, w1: Weights, shared: u2) -> Slice {
-    let counted = match shared {
-        engine::SHARED_DIFFERENT => a0 ^ a1,
-        engine::SHARED_BOTH => a0 & a1,
-        _ => a0 | a1,
-    };
-    counted ++ majority(spread(!a0) ^ w0, spread(!a1) ^ w1, spread(a0 ^ a1))
+fn pair_terms(a0: u1, a1: u1, w0: Weights, w1: Weights) -> Weights {
+    majority(spread(!a0) ^ w0, spread(!a1) ^ w1, spread(a0 ^ a1))
+}
+
+fn shared_term(a0: u1, a1: u1, shared: engine::SharedCount, tap: u32) -> u1 {
+    let is_copy = shared.first_copy && tap % u32:3 != u32:0;
+    !is_copy && a0 == a1 && if a0 { shared.both } else { shared.neither }
 }
 
 // The count's three bits, lowest first. Each is one LUT6.
@@ -56,11 +57,15 @@ fn count_six(x: Slice[6]) -> Slice[3] {
 }
 
 // Three stages. Bit b of count [a] has weight 2^(a + b) within the plane.
-fn count_plane(digits: u2[DIGITS], weights: Weights[DIGITS], shared: u2, plane: u32) -> Slice[3][3] {
+fn count_plane
+    (digits: u2[DIGITS], own: u2[DIGITS], weights: Weights[DIGITS], shared: engine::SharedCount, plane: u32)
+    -> Slice[3][3] {
     let terms = for (pair, terms) in u32:0..PAIRS {
         let (first, second) = (u32:2 * pair, u32:2 * pair + u32:1);
         let (a0, a1) = (digits[first][plane+:u1], digits[second][plane+:u1]);
-        let term = pair_terms(a0, a1, weights[first], weights[second], shared);
+        let tap = first / (LANES / u32:4);
+        let common = shared_term(own[first][plane+:u1], own[second][plane+:u1], shared, tap);
+        let term = common ++ pair_terms(a0, a1, weights[first], weights[second]);
         update(terms, pair, pipeline::register(term))
     }(zero!<Slice[TREE_INPUTS]>());
     const GROUPS = (PAIRS + u32:5) / u32:6;
@@ -98,13 +103,16 @@ fn lane_value(slices: Slice[6], lane: u32) -> u6 {
     }(u6:0)
 }
 
-// Four stages: each lane's terms, counted over both bit planes of the digits.
+// Four stages: each lane's terms, counted over both bit planes of the digits. The lanes take the `digits`
+// that are dealt to this quarter, and the shared lane its `own`.
 pub fn count
-    (digits: uN[u32:2 * DIGITS], weights: uN[LANES * DIGITS], shared: u2) -> uN[u32:7 * COUNTS] {
+    (digits: uN[u32:2 * DIGITS], own: uN[u32:2 * DIGITS], weights: uN[LANES * DIGITS],
+     shared: engine::SharedCount) -> uN[u32:7 * COUNTS] {
+    let own = packing::split<u32:2, DIGITS>(own);
     let digits = packing::split<u32:2, DIGITS>(pipeline::port(digits));
     let weights = packing::split<LANES, DIGITS>(weights);
-    let low = count_plane(digits, weights, shared, u32:0);
-    let high = count_plane(digits, weights, shared, u32:1);
+    let low = count_plane(digits, own, weights, shared, u32:0);
+    let high = count_plane(digits, own, weights, shared, u32:1);
     let (first, second) = two_rows(low, high);
     let counts = for (lane, counts) in u32:0..COUNTS {
         let count = (lane_value(first, lane) + lane_value(second, lane)) ++ low[0][0][lane+:u1];

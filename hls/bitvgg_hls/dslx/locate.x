@@ -81,10 +81,11 @@ pub fn locate(at: engine::Position) -> engine::Location {
     let (addresses, bank_rows, bank_columns) = for (tap, (addresses, bank_rows, bank_columns)) in u32:0..TAPS {
         let (row, column) = (tap / u32:3, tap % u32:3);
         let used = at.taps[tap+:u1] && rows_inside[row+:u1] && columns_inside[column+:u1];
+        let turn = if at.form == engine::FORM_TRIPLE { u2:0 } else { column as u2 };
         (
             update(addresses, tap, rows[row] + columns[column]),
             update(bank_rows, tap, modulo_three(first_row, row as u2)),
-            update(bank_columns, tap, if used { modulo_three(first_column, column as u2) } else { PADDING }),
+            update(bank_columns, tap, if used { modulo_three(first_column, turn) } else { PADDING }),
         )
     }((zero!<Address[TAPS]>(), zero!<u2[TAPS]>(), zero!<u2[TAPS]>()));
     engine::Location {

@@ -20,6 +20,12 @@ fn saturate(sum: Accumulator) -> Sum {
     negative ++ (if fits { sum[23:24] } else { !negative }) ++ sum[:23]
 }
 
+// Rounds to odd, which keeps a multiple of twice the divisor apart from its neighbours.
+fn coarsened(sum: Accumulator) -> Accumulator {
+    let divided = (sum as sN[engine::ACCUMULATOR_BITS] >> engine::COARSE_BITS) as Accumulator;
+    divided | or_reduce(sum[0+:uN[engine::COARSE_BITS]]) as Accumulator
+}
+
 // One DSP48 with its product and output registers.
 fn multiply_add(sum: Sum, factor: u18, addend: u43) -> u43 {
     let product = pipeline::register((sum as s25 as s43 * factor as s18 as s43) as u43);
@@ -58,7 +64,8 @@ fn clamp(byte: u8, above: bool, negative: bool, finish: engine::Finish) -> u8 {
 
 pub fn requantize
     (running: Accumulator, channel: engine::ChannelParameters, finish: engine::Finish) -> engine::Code {
-    let sum = pipeline::register(saturate(pipeline::port(running)));
+    let running = pipeline::port(running);
+    let sum = pipeline::register(saturate(if channel.coarse { coarsened(running) } else { running }));
     let rise = if sum[-1:] { u43:0 } else { channel.rise as u43 << engine::RISE_SHIFT };
     let low = multiply_add(sum, channel.multiplier[:17] as u18, rise | channel.addend[:17] as u43);
     let high = multiply_add(sum, channel.multiplier[17:], channel.addend[17:]);

@@ -1,9 +1,10 @@
-// The shared lane's part of every product: see count.x. The complement stands for the negative, and
-// the compiler folds the one that it lacks into the bias.
+// The shared lane's part of every product, for all the planes at once: see count.x.
 
 import engine;
+import pipeline;
 
-pub fn share(total: u14, shared: u2, shift: u2) -> u19 {
-    let shifted = total as u19 << shift;
-    if shared == engine::SHARED_BOTH { shifted } else { !shifted }
+type Share = uN[u32:14 + engine::PLACE_BITS];
+
+pub fn share(total: u14, factor: uN[engine::PLACE_BITS]) -> Share {
+    pipeline::port(pipeline::register(pipeline::port(total) as Share * factor as Share))
 }

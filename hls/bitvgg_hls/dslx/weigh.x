@@ -1,7 +1,11 @@
-// A lane's dot product with one plane of weights, times up to 8. accumulate.x does the planes above.
+// What a step adds to a lane, on one DSP: its count times the plane's place value, and the shared lane's
+// part. A channelwise step has a place of zero, and its products come in place of that part.
 
+import engine;
 import pipeline;
 
-pub fn weigh(total: u14, shift: u2, share: u19) -> u19 {
-    pipeline::port(pipeline::register(share + (pipeline::port(total) as u19 << shift)))
+type Sum = uN[engine::ACCUMULATOR_BITS];
+
+pub fn weigh(total: u20, place: uN[engine::PLACE_BITS], addend: Sum) -> Sum {
+    pipeline::port(pipeline::register(pipeline::port(total) as Sum * place as Sum + addend))
 }

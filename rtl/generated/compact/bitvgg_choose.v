@@ -4,35 +4,32 @@ module bitvgg_choose(
   input wire [31:0] first,
   input wire [31:0] second,
   input wire [31:0] third,
-  input wire [7:0] pad_byte,
   input wire [1:0] choice,
   output wire [31:0] out
 );
-  wire [1:0] choice__1;
-  wire [31:0] instantiation_output_109;
-  wire [31:0] instantiation_output_111;
-  wire [31:0] instantiation_output_113;
+  wire [1:0] instantiation_output_142;
+  wire [31:0] instantiation_output_144;
+  wire [31:0] instantiation_output_146;
+  wire [31:0] instantiation_output_148;
 
   // ===== Pipe stage 0:
-  wire [31:0] p0_padding_comb;
   wire [31:0] p0_even_comb;
   wire [31:0] p0_odd_comb;
-  assign p0_padding_comb = {pad_byte, pad_byte, pad_byte, pad_byte};
-  assign p0_even_comb = choice__1[1] ? third : first;
-  assign p0_odd_comb = choice__1[1] ? p0_padding_comb : second;
+  assign p0_even_comb = instantiation_output_142[1] ? third : first;
+  assign p0_odd_comb = second & {32{~instantiation_output_142[1]}};
 
   // Registers for pipe stage 0:
-  reg [31:0] p0_invoke_52;
+  reg [31:0] p0_invoke_84;
   always @ (posedge clk) begin
-    p0_invoke_52 <= instantiation_output_111;
+    p0_invoke_84 <= instantiation_output_146;
   end
 
   // ===== Pipe stage 1:
 
   // ===== Instantiations
-  assign choice__1 = choice;  // __pipeline__pin__2_choice__1_inst;
-  assign instantiation_output_109 = p0_invoke_52;  // __pipeline__pin__32_invoke_95_inst;
-  assign instantiation_output_111 = choice__1[0] ? p0_odd_comb : p0_even_comb;  // __pipeline__pin__32_invoke_98_inst;
-  assign instantiation_output_113 = instantiation_output_109;  // __pipeline__pin__32_invoke_100_inst;
-  assign out = instantiation_output_113;
+  assign instantiation_output_142 = choice;  // __pipeline__pin__2_invoke_114_inst;
+  assign instantiation_output_144 = p0_invoke_84;  // __pipeline__pin__32_invoke_130_inst;
+  assign instantiation_output_146 = instantiation_output_142[0] ? p0_odd_comb : p0_even_comb;  // __pipeline__pin__32_invoke_133_inst;
+  assign instantiation_output_148 = instantiation_output_144;  // __pipeline__pin__32_invoke_135_inst;
+  assign out = instantiation_output_148;
 endmodule

@@ -4,35 +4,32 @@ module bitvgg_choose(
   input wire [63:0] first,
   input wire [63:0] second,
   input wire [63:0] third,
-  input wire [7:0] pad_byte,
   input wire [1:0] choice,
   output wire [63:0] out
 );
-  wire [1:0] choice__1;
-  wire [63:0] instantiation_output_121;
-  wire [63:0] instantiation_output_123;
-  wire [63:0] instantiation_output_125;
+  wire [1:0] instantiation_output_158;
+  wire [63:0] instantiation_output_160;
+  wire [63:0] instantiation_output_162;
+  wire [63:0] instantiation_output_164;
 
   // ===== Pipe stage 0:
-  wire [63:0] p0_padding_comb;
   wire [63:0] p0_even_comb;
   wire [63:0] p0_odd_comb;
-  assign p0_padding_comb = {pad_byte, pad_byte, pad_byte, pad_byte, pad_byte, pad_byte, pad_byte, pad_byte};
-  assign p0_even_comb = choice__1[1] ? third : first;
-  assign p0_odd_comb = choice__1[1] ? p0_padding_comb : second;
+  assign p0_even_comb = instantiation_output_158[1] ? third : first;
+  assign p0_odd_comb = second & {64{~instantiation_output_158[1]}};
 
   // Registers for pipe stage 0:
-  reg [63:0] p0_invoke_64;
+  reg [63:0] p0_invoke_100;
   always @ (posedge clk) begin
-    p0_invoke_64 <= instantiation_output_123;
+    p0_invoke_100 <= instantiation_output_162;
   end
 
   // ===== Pipe stage 1:
 
   // ===== Instantiations
-  assign choice__1 = choice;  // __pipeline__pin__2_choice__1_inst;
-  assign instantiation_output_121 = p0_invoke_64;  // __pipeline__pin__64_invoke_107_inst;
-  assign instantiation_output_123 = choice__1[0] ? p0_odd_comb : p0_even_comb;  // __pipeline__pin__64_invoke_110_inst;
-  assign instantiation_output_125 = instantiation_output_121;  // __pipeline__pin__64_invoke_112_inst;
-  assign out = instantiation_output_125;
+  assign instantiation_output_158 = choice;  // __pipeline__pin__2_invoke_130_inst;
+  assign instantiation_output_160 = p0_invoke_100;  // __pipeline__pin__64_invoke_146_inst;
+  assign instantiation_output_162 = instantiation_output_158[0] ? p0_odd_comb : p0_even_comb;  // __pipeline__pin__64_invoke_149_inst;
+  assign instantiation_output_164 = instantiation_output_160;  // __pipeline__pin__64_invoke_151_inst;
+  assign out = instantiation_output_164;
 endmodule

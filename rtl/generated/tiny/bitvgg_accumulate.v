@@ -3,99 +3,12 @@ module bitvgg_accumulate(
   input wire [31:0] running,
   input wire [31:0] bias,
   input wire [31:0] resumed,
-  input wire [18:0] product,
-  input wire [31:0] channel,
-  input wire [1:0] term,
+  input wire [31:0] product,
   input wire first,
   input wire resume,
   output wire [31:0] out
 );
-  function automatic [9:0] priority_sel_10b_2way (input reg [1:0] sel, input reg [9:0] case0, input reg [9:0] case1, input reg [9:0] default_value);
-    begin
-      casez (sel)
-        2'b?1: begin
-          priority_sel_10b_2way = case0;
-        end
-        2'b10: begin
-          priority_sel_10b_2way = case1;
-        end
-        2'b00: begin
-          priority_sel_10b_2way = default_value;
-        end
-        default: begin
-          // Propagate X
-          priority_sel_10b_2way = 10'dx;
-        end
-      endcase
-    end
-  endfunction
-  function automatic [17:0] priority_sel_18b_3way (input reg [2:0] sel, input reg [17:0] case0, input reg [17:0] case1, input reg [17:0] case2, input reg [17:0] default_value);
-    begin
-      casez (sel)
-        3'b??1: begin
-          priority_sel_18b_3way = case0;
-        end
-        3'b?10: begin
-          priority_sel_18b_3way = case1;
-        end
-        3'b100: begin
-          priority_sel_18b_3way = case2;
-        end
-        3'b000: begin
-          priority_sel_18b_3way = default_value;
-        end
-        default: begin
-          // Propagate X
-          priority_sel_18b_3way = 18'dx;
-        end
-      endcase
-    end
-  endfunction
-  function automatic [3:0] priority_sel_4b_3way (input reg [2:0] sel, input reg [3:0] case0, input reg [3:0] case1, input reg [3:0] case2, input reg [3:0] default_value);
-    begin
-      casez (sel)
-        3'b??1: begin
-          priority_sel_4b_3way = case0;
-        end
-        3'b?10: begin
-          priority_sel_4b_3way = case1;
-        end
-        3'b100: begin
-          priority_sel_4b_3way = case2;
-        end
-        3'b000: begin
-          priority_sel_4b_3way = default_value;
-        end
-        default: begin
-          // Propagate X
-          priority_sel_4b_3way = 4'dx;
-        end
-      endcase
-    end
-  endfunction
-  wire [1:0] TERM_HIGH_PLANE;
-  wire [1:0] TERM_LOW_PLANE;
-  wire eq_127;
-  wire eq_128;
-  wire nor_133;
-  wire [14:0] bit_slice_136;
-  wire [2:0] concat_141;
-  wire [9:0] added__22_to_32;
-  wire [17:0] added__4_to_22;
-  wire [3:0] added__0_to_4;
-  wire [31:0] added;
-  wire [31:0] add_162;
-  assign TERM_HIGH_PLANE = 2'h2;
-  assign TERM_LOW_PLANE = 2'h1;
-  assign eq_127 = term == TERM_HIGH_PLANE;
-  assign eq_128 = term == TERM_LOW_PLANE;
-  assign nor_133 = ~(term[0] | term[1]);
-  assign bit_slice_136 = product[18:4];
-  assign concat_141 = {eq_127, eq_128, nor_133};
-  assign added__22_to_32 = priority_sel_10b_2way({eq_127 | eq_128, nor_133}, 10'h000, {10{product[18]}}, channel[31:22]);
-  assign added__4_to_22 = priority_sel_18b_3way(concat_141, 18'h0_0000, {{3{bit_slice_136[14]}}, bit_slice_136}, product[17:0], channel[21:4]);
-  assign added__0_to_4 = priority_sel_4b_3way(concat_141, 4'h0, product[3:0], 4'h0, channel[3:0]);
-  assign added = {added__22_to_32, added__4_to_22, added__0_to_4};
-  assign add_162 = added + (first ? (resume ? resumed : bias) : running);
-  assign out = add_162;
+  wire [31:0] add_34;
+  assign add_34 = product + (first ? (resume ? resumed : bias) : running);
+  assign out = add_34;
 endmodule

@@ -4,35 +4,32 @@ module bitvgg_choose(
   input wire [15:0] first,
   input wire [15:0] second,
   input wire [15:0] third,
-  input wire [7:0] pad_byte,
   input wire [1:0] choice,
   output wire [15:0] out
 );
-  wire [1:0] choice__1;
-  wire [15:0] instantiation_output_104;
-  wire [15:0] instantiation_output_106;
-  wire [15:0] instantiation_output_108;
+  wire [1:0] instantiation_output_134;
+  wire [15:0] instantiation_output_136;
+  wire [15:0] instantiation_output_138;
+  wire [15:0] instantiation_output_140;
 
   // ===== Pipe stage 0:
-  wire [15:0] p0_padding_comb;
   wire [15:0] p0_even_comb;
   wire [15:0] p0_odd_comb;
-  assign p0_padding_comb = {pad_byte, pad_byte};
-  assign p0_even_comb = choice__1[1] ? third : first;
-  assign p0_odd_comb = choice__1[1] ? p0_padding_comb : second;
+  assign p0_even_comb = instantiation_output_134[1] ? third : first;
+  assign p0_odd_comb = second & {16{~instantiation_output_134[1]}};
 
   // Registers for pipe stage 0:
-  reg [15:0] p0_invoke_47;
+  reg [15:0] p0_invoke_76;
   always @ (posedge clk) begin
-    p0_invoke_47 <= instantiation_output_106;
+    p0_invoke_76 <= instantiation_output_138;
   end
 
   // ===== Pipe stage 1:
 
   // ===== Instantiations
-  assign choice__1 = choice;  // __pipeline__pin__2_choice__1_inst;
-  assign instantiation_output_104 = p0_invoke_47;  // __pipeline__pin__16_invoke_90_inst;
-  assign instantiation_output_106 = choice__1[0] ? p0_odd_comb : p0_even_comb;  // __pipeline__pin__16_invoke_93_inst;
-  assign instantiation_output_108 = instantiation_output_104;  // __pipeline__pin__16_invoke_95_inst;
-  assign out = instantiation_output_108;
+  assign instantiation_output_134 = choice;  // __pipeline__pin__2_invoke_106_inst;
+  assign instantiation_output_136 = p0_invoke_76;  // __pipeline__pin__16_invoke_122_inst;
+  assign instantiation_output_138 = instantiation_output_134[0] ? p0_odd_comb : p0_even_comb;  // __pipeline__pin__16_invoke_125_inst;
+  assign instantiation_output_140 = instantiation_output_136;  // __pipeline__pin__16_invoke_127_inst;
+  assign out = instantiation_output_140;
 endmodule

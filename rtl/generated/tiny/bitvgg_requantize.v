@@ -2,7 +2,7 @@
 module bitvgg_requantize(
   input wire clk,
   input wire [31:0] running,
-  input wire [140:0] channel,
+  input wire [141:0] channel,
   input wire [18:0] finish,
   output wire [8:0] out
 );
@@ -21,9 +21,9 @@ module bitvgg_requantize(
   endfunction
   // lint_on MULTIPLY
   // lint_on SIGNED_TYPE
+  wire [31:0] running__1;
   wire [7:0] byte__1;
   wire [42:0] joined;
-  wire [31:0] instantiation_output_2056;
   wire [42:0] low;
   wire negative;
   wire above__1;
@@ -32,34 +32,37 @@ module bitvgg_requantize(
   wire [42:0] product;
   wire [42:0] product__1;
   wire [42:0] high;
-  wire [7:0] instantiation_output_2074;
-  wire [7:0] instantiation_output_2076;
-  wire instantiation_output_2078;
-  wire [24:0] instantiation_output_2080;
-  wire [42:0] instantiation_output_2082;
-  wire [42:0] instantiation_output_2084;
-  wire [42:0] instantiation_output_2086;
-  wire [42:0] instantiation_output_2088;
-  wire [42:0] instantiation_output_2090;
-  wire instantiation_output_2092;
-  wire [7:0] instantiation_output_2094;
-  wire instantiation_output_2096;
-  wire instantiation_output_2098;
-  wire [7:0] instantiation_output_2100;
+  wire [7:0] instantiation_output_2186;
+  wire [7:0] instantiation_output_2188;
+  wire instantiation_output_2190;
+  wire [24:0] instantiation_output_2192;
+  wire [42:0] instantiation_output_2194;
+  wire [42:0] instantiation_output_2196;
+  wire [42:0] instantiation_output_2198;
+  wire [42:0] instantiation_output_2200;
+  wire [42:0] instantiation_output_2202;
+  wire instantiation_output_2204;
+  wire [7:0] instantiation_output_2206;
+  wire instantiation_output_2208;
+  wire instantiation_output_2210;
+  wire [7:0] instantiation_output_2212;
   wire tie;
 
   // ===== Pipe stage 0:
-  wire [7:0] p0_upper_comb;
-  wire p0_negative__1_comb;
+  wire [26:0] p0_bit_slice_1758_comb;
+  wire p0_channel_coarse_comb;
+  wire [30:0] p0_running__1_bits_0_width_31_comb;
+  wire [30:0] p0_sel_1776_comb;
+  wire p0_running__1_portion_31_width_1_comb;
   wire p0_fits_comb;
-  wire [25:0] p0_bit_slice_1776_comb;
+  wire [25:0] p0_bit_slice_1889_comb;
   wire [34:0] p0_channel_multiplier_comb;
   wire [59:0] p0_channel_addend_comb;
   wire [7:0] p0_channel_rise_comb;
-  wire [16:0] p0_bit_slice_1885_comb;
-  wire [16:0] p0_bit_slice_1886_comb;
-  wire [17:0] p0_bit_slice_1888_comb;
-  wire [42:0] p0_bit_slice_1889_comb;
+  wire [16:0] p0_bit_slice_1997_comb;
+  wire [16:0] p0_bit_slice_1998_comb;
+  wire [17:0] p0_bit_slice_2000_comb;
+  wire [42:0] p0_bit_slice_2001_comb;
   wire p0_channel_ties_comb;
   wire [2:0] p0_channel_shift_comb;
   wire p0_channel_parity__1_comb;
@@ -67,91 +70,94 @@ module bitvgg_requantize(
   wire [7:0] p0_finish_top_code__1_comb;
   wire [7:0] p0_finish_bottom_code__1_comb;
   wire p0_finish_unclamped__1_comb;
-  wire p0_not_1937_comb;
-  wire [42:0] p0_add_1868_comb;
-  assign p0_upper_comb = instantiation_output_2056[31:24];
-  assign p0_negative__1_comb = instantiation_output_2056[31];
-  assign p0_fits_comb = ~(~(&p0_upper_comb) & (|p0_upper_comb));
-  assign p0_bit_slice_1776_comb = low[42:17];
+  wire p0_not_2049_comb;
+  wire [42:0] p0_add_1980_comb;
+  assign p0_bit_slice_1758_comb = running__1[31:5];
+  assign p0_channel_coarse_comb = channel[138:138];
+  assign p0_running__1_bits_0_width_31_comb = running__1[30:0];
+  assign p0_sel_1776_comb = p0_channel_coarse_comb ? {{{3{p0_bit_slice_1758_comb[26]}}, p0_bit_slice_1758_comb}, running__1[4] | (|running__1[3:0])} : p0_running__1_bits_0_width_31_comb;
+  assign p0_running__1_portion_31_width_1_comb = running__1[31];
+  assign p0_fits_comb = ~(~(p0_running__1_portion_31_width_1_comb & (&p0_sel_1776_comb[30:24])) & (p0_running__1_portion_31_width_1_comb | (|p0_sel_1776_comb[30:24])));
+  assign p0_bit_slice_1889_comb = low[42:17];
   assign p0_channel_multiplier_comb = channel[34:0];
   assign p0_channel_addend_comb = channel[94:35];
   assign p0_channel_rise_comb = channel[134:127];
-  assign p0_bit_slice_1885_comb = p0_channel_multiplier_comb[16:0];
-  assign p0_bit_slice_1886_comb = p0_channel_addend_comb[16:0];
-  assign p0_bit_slice_1888_comb = p0_channel_multiplier_comb[34:17];
-  assign p0_bit_slice_1889_comb = p0_channel_addend_comb[59:17];
-  assign p0_channel_ties_comb = channel[138:138];
+  assign p0_bit_slice_1997_comb = p0_channel_multiplier_comb[16:0];
+  assign p0_bit_slice_1998_comb = p0_channel_addend_comb[16:0];
+  assign p0_bit_slice_2000_comb = p0_channel_multiplier_comb[34:17];
+  assign p0_bit_slice_2001_comb = p0_channel_addend_comb[59:17];
+  assign p0_channel_ties_comb = channel[139:139];
   assign p0_channel_shift_comb = channel[137:135];
-  assign p0_channel_parity__1_comb = channel[139:139];
-  assign p0_channel_minimum_comb = channel[140:140];
+  assign p0_channel_parity__1_comb = channel[140:140];
+  assign p0_channel_minimum_comb = channel[141:141];
   assign p0_finish_top_code__1_comb = finish[7:0];
   assign p0_finish_bottom_code__1_comb = finish[15:8];
   assign p0_finish_unclamped__1_comb = finish[16:16];
-  assign p0_not_1937_comb = ~sum[24];
-  assign p0_add_1868_comb = high + {{17{p0_bit_slice_1776_comb[25]}}, p0_bit_slice_1776_comb};
+  assign p0_not_2049_comb = ~sum[24];
+  assign p0_add_1980_comb = high + {{17{p0_bit_slice_1889_comb[25]}}, p0_bit_slice_1889_comb};
 
   // Registers for pipe stage 0:
   reg [7:0] p0_channel_rise;
-  reg [16:0] p0_bit_slice_168;
-  reg [16:0] p0_bit_slice_171;
-  reg [17:0] p0_bit_slice_176;
-  reg [42:0] p0_bit_slice_178;
+  reg [16:0] p0_bit_slice_181;
+  reg [16:0] p0_bit_slice_184;
+  reg [17:0] p0_bit_slice_189;
+  reg [42:0] p0_bit_slice_191;
   reg p0_channel_ties;
   reg [2:0] p0_channel_shift;
   reg p0_channel_parity__1;
   reg p0_channel_minimum;
-  reg [24:0] p0_invoke_1100;
-  reg [42:0] p1_invoke_1103;
-  reg [42:0] p2_invoke_1106;
-  reg [42:0] p1_invoke_1109;
-  reg [42:0] p2_invoke_1112;
-  reg [42:0] p3_invoke_1114;
-  reg p3_invoke_1250;
-  reg [7:0] p4_invoke_1252;
-  reg p4_invoke_1254;
-  reg p4_invoke_1262;
+  reg [24:0] p0_invoke_1144;
+  reg [42:0] p1_invoke_1147;
+  reg [42:0] p2_invoke_1150;
+  reg [42:0] p1_invoke_1153;
+  reg [42:0] p2_invoke_1156;
+  reg [42:0] p3_invoke_1158;
+  reg p3_invoke_1294;
+  reg [7:0] p4_invoke_1296;
+  reg p4_invoke_1298;
+  reg p4_invoke_1306;
   reg [7:0] p0_finish_top_code__1;
   reg [7:0] p0_finish_bottom_code__1;
   reg p0_finish_unclamped__1;
-  reg [7:0] p5_invoke_1276;
-  reg p1_not_1333;
+  reg [7:0] p5_invoke_1320;
+  reg p1_not_1385;
   always @ (posedge clk) begin
     p0_channel_rise <= p0_channel_rise_comb;
-    p0_bit_slice_168 <= p0_bit_slice_1885_comb;
-    p0_bit_slice_171 <= p0_bit_slice_1886_comb;
-    p0_bit_slice_176 <= p0_bit_slice_1888_comb;
-    p0_bit_slice_178 <= p0_bit_slice_1889_comb;
+    p0_bit_slice_181 <= p0_bit_slice_1997_comb;
+    p0_bit_slice_184 <= p0_bit_slice_1998_comb;
+    p0_bit_slice_189 <= p0_bit_slice_2000_comb;
+    p0_bit_slice_191 <= p0_bit_slice_2001_comb;
     p0_channel_ties <= p0_channel_ties_comb;
     p0_channel_shift <= p0_channel_shift_comb;
     p0_channel_parity__1 <= p0_channel_parity__1_comb;
     p0_channel_minimum <= p0_channel_minimum_comb;
-    p0_invoke_1100 <= instantiation_output_2080;
-    p1_invoke_1103 <= instantiation_output_2082;
-    p2_invoke_1106 <= instantiation_output_2084;
-    p1_invoke_1109 <= instantiation_output_2086;
-    p2_invoke_1112 <= instantiation_output_2088;
-    p3_invoke_1114 <= instantiation_output_2090;
-    p3_invoke_1250 <= instantiation_output_2092;
-    p4_invoke_1252 <= instantiation_output_2094;
-    p4_invoke_1254 <= instantiation_output_2096;
-    p4_invoke_1262 <= instantiation_output_2098;
+    p0_invoke_1144 <= instantiation_output_2192;
+    p1_invoke_1147 <= instantiation_output_2194;
+    p2_invoke_1150 <= instantiation_output_2196;
+    p1_invoke_1153 <= instantiation_output_2198;
+    p2_invoke_1156 <= instantiation_output_2200;
+    p3_invoke_1158 <= instantiation_output_2202;
+    p3_invoke_1294 <= instantiation_output_2204;
+    p4_invoke_1296 <= instantiation_output_2206;
+    p4_invoke_1298 <= instantiation_output_2208;
+    p4_invoke_1306 <= instantiation_output_2210;
     p0_finish_top_code__1 <= p0_finish_top_code__1_comb;
     p0_finish_bottom_code__1 <= p0_finish_bottom_code__1_comb;
     p0_finish_unclamped__1 <= p0_finish_unclamped__1_comb;
-    p5_invoke_1276 <= instantiation_output_2100;
-    p1_not_1333 <= p0_not_1937_comb;
+    p5_invoke_1320 <= instantiation_output_2212;
+    p1_not_1385 <= p0_not_2049_comb;
   end
 
   // ===== Pipe stage 1:
-  wire [42:0] p1_smul_1864_comb;
-  wire [42:0] p1_smul_1866_comb;
-  assign p1_smul_1864_comb = smul43b_25b_x_18b(sum, {1'h0, p0_bit_slice_168});
-  assign p1_smul_1866_comb = smul43b_25b_x_18b(sum, p0_bit_slice_176);
+  wire [42:0] p1_smul_1976_comb;
+  wire [42:0] p1_smul_1978_comb;
+  assign p1_smul_1976_comb = smul43b_25b_x_18b(sum, {1'h0, p0_bit_slice_181});
+  assign p1_smul_1978_comb = smul43b_25b_x_18b(sum, p0_bit_slice_189);
 
   // Registers for pipe stage 1:
   reg [7:0] p1_channel_rise;
-  reg [16:0] p1_bit_slice_171;
-  reg [42:0] p1_bit_slice_178;
+  reg [16:0] p1_bit_slice_184;
+  reg [42:0] p1_bit_slice_191;
   reg p1_channel_ties;
   reg [2:0] p1_channel_shift;
   reg p1_channel_parity__1;
@@ -161,8 +167,8 @@ module bitvgg_requantize(
   reg p1_finish_unclamped__1;
   always @ (posedge clk) begin
     p1_channel_rise <= p0_channel_rise;
-    p1_bit_slice_171 <= p0_bit_slice_171;
-    p1_bit_slice_178 <= p0_bit_slice_178;
+    p1_bit_slice_184 <= p0_bit_slice_184;
+    p1_bit_slice_191 <= p0_bit_slice_191;
     p1_channel_ties <= p0_channel_ties;
     p1_channel_shift <= p0_channel_shift;
     p1_channel_parity__1 <= p0_channel_parity__1;
@@ -174,11 +180,11 @@ module bitvgg_requantize(
 
   // ===== Pipe stage 2:
   wire [25:0] p2_rise__1_comb;
-  wire [42:0] p2_add_1865_comb;
-  wire [42:0] p2_add_1867_comb;
-  assign p2_rise__1_comb = {8'h00, p1_channel_rise, 10'h000} & {26{p1_not_1333}};
-  assign p2_add_1865_comb = product + {p2_rise__1_comb, p1_bit_slice_171};
-  assign p2_add_1867_comb = product__1 + p1_bit_slice_178;
+  wire [42:0] p2_add_1977_comb;
+  wire [42:0] p2_add_1979_comb;
+  assign p2_rise__1_comb = {8'h00, p1_channel_rise, 10'h000} & {26{p1_not_1385}};
+  assign p2_add_1977_comb = product + {p2_rise__1_comb, p1_bit_slice_184};
+  assign p2_add_1979_comb = product__1 + p1_bit_slice_191;
 
   // Registers for pipe stage 2:
   reg p2_channel_ties;
@@ -217,17 +223,17 @@ module bitvgg_requantize(
   end
 
   // ===== Pipe stage 4:
-  wire p4_or_reduce_1676_comb;
-  wire p4_or_reduce_1695_comb;
-  wire [3:0] p4_add_1705_comb;
-  wire p4_or_reduce_1712_comb;
+  wire p4_or_reduce_1788_comb;
+  wire p4_or_reduce_1807_comb;
+  wire [3:0] p4_add_1819_comb;
+  wire p4_or_reduce_1826_comb;
   wire [3:0] p4_place__5_comb;
-  wire p4_nor_1751_comb;
-  wire p4_ult_1758_comb;
-  wire p4_and_reduce_1762_comb;
-  wire p4_eq_1780_comb;
-  wire p4_nand_1799_comb;
-  wire [6:0] p4_concat_1830_comb;
+  wire p4_nor_1864_comb;
+  wire p4_ult_1871_comb;
+  wire p4_and_reduce_1875_comb;
+  wire p4_eq_1893_comb;
+  wire p4_nand_1912_comb;
+  wire [6:0] p4_concat_1942_comb;
   wire [7:0] p4_digits_comb;
   wire [7:0] p4_digits__1_comb;
   wire [7:0] p4_digits__2_comb;
@@ -235,20 +241,20 @@ module bitvgg_requantize(
   wire [7:0] p4_digits__4_comb;
   wire [7:0] p4_digits__5_comb;
   wire [7:0] p4_digits__6_comb;
-  wire p4_and_1848_comb;
+  wire p4_and_1960_comb;
   wire [7:0] p4_byte_comb;
   wire p4_above_comb;
-  assign p4_or_reduce_1676_comb = |joined[34:31];
-  assign p4_or_reduce_1695_comb = |joined[30:27];
-  assign p4_add_1705_comb = {1'h0, p3_channel_shift} + 4'h1;
-  assign p4_or_reduce_1712_comb = |p3_channel_shift[2:1];
+  assign p4_or_reduce_1788_comb = |joined[34:31];
+  assign p4_or_reduce_1807_comb = |joined[30:27];
+  assign p4_add_1819_comb = {1'h0, p3_channel_shift} + 4'h1;
+  assign p4_or_reduce_1826_comb = |p3_channel_shift[2:1];
   assign p4_place__5_comb = 4'h5;
-  assign p4_nor_1751_comb = ~(p4_or_reduce_1712_comb | p3_channel_shift[0]);
-  assign p4_ult_1758_comb = p3_channel_shift < 3'h5;
-  assign p4_and_reduce_1762_comb = &p3_channel_shift;
-  assign p4_eq_1780_comb = p3_channel_shift == 3'h6;
-  assign p4_nand_1799_comb = ~(p3_channel_shift[2] & ~(p3_channel_parity__1 ? &joined[22:19] : ~(|joined[22:19])));
-  assign p4_concat_1830_comb = {p4_eq_1780_comb, p3_channel_shift == 3'h5, p3_channel_shift == 3'h4, p3_channel_shift == 3'h3, p3_channel_shift == 3'h2, p3_channel_shift == 3'h1, p4_nor_1751_comb};
+  assign p4_nor_1864_comb = ~(p4_or_reduce_1826_comb | p3_channel_shift[0]);
+  assign p4_ult_1871_comb = p3_channel_shift < 3'h5;
+  assign p4_and_reduce_1875_comb = &p3_channel_shift;
+  assign p4_eq_1893_comb = p3_channel_shift == 3'h6;
+  assign p4_nand_1912_comb = ~(p3_channel_shift[2] & ~(p3_channel_parity__1 ? &joined[22:19] : ~(|joined[22:19])));
+  assign p4_concat_1942_comb = {p4_eq_1893_comb, p3_channel_shift == 3'h5, p3_channel_shift == 3'h4, p3_channel_shift == 3'h3, p3_channel_shift == 3'h2, p3_channel_shift == 3'h1, p4_nor_1864_comb};
   assign p4_digits_comb = joined[14:7];
   assign p4_digits__1_comb = joined[18:11];
   assign p4_digits__2_comb = joined[22:15];
@@ -256,9 +262,9 @@ module bitvgg_requantize(
   assign p4_digits__4_comb = joined[30:23];
   assign p4_digits__5_comb = joined[34:27];
   assign p4_digits__6_comb = joined[38:31];
-  assign p4_and_1848_comb = low_tied & (p4_nor_1751_comb | (p3_channel_parity__1 ? &joined[10:7] : ~(|joined[10:7]))) & (~(p3_channel_shift[1] | p3_channel_shift[2]) | (p3_channel_parity__1 ? &joined[14:11] : ~(|joined[14:11]))) & (~(p3_channel_shift[2] | (&p3_channel_shift[1:0])) | (p3_channel_parity__1 ? &joined[18:15] : ~(|joined[18:15]))) & p4_nand_1799_comb & (p4_ult_1758_comb | (p3_channel_parity__1 ? &joined[26:23] : ~(|joined[26:23]))) & (p3_channel_shift < 3'h6 | (p3_channel_parity__1 ? &joined[30:27] : ~p4_or_reduce_1695_comb)) & ~(p4_and_reduce_1762_comb & ~(p3_channel_parity__1 ? &joined[34:31] : ~p4_or_reduce_1676_comb)) & (p3_channel_parity__1 ? &joined[6:0] : ~(|joined[6:0]));
-  assign p4_byte_comb = p4_digits_comb & {8{p4_concat_1830_comb[0]}} | p4_digits__1_comb & {8{p4_concat_1830_comb[1]}} | p4_digits__2_comb & {8{p4_concat_1830_comb[2]}} | p4_digits__3_comb & {8{p4_concat_1830_comb[3]}} | p4_digits__4_comb & {8{p4_concat_1830_comb[4]}} | p4_digits__5_comb & {8{p4_concat_1830_comb[5]}} | p4_digits__6_comb & {8{p4_concat_1830_comb[6]}};
-  assign p4_above_comb = ~(p4_or_reduce_1712_comb | p3_channel_shift[0] | ~(|joined[18:15])) | ~((|p4_add_1705_comb[3:2]) | (&p4_add_1705_comb[1:0]) | ~(|joined[22:19])) | ~(p4_add_1705_comb[2] | p4_and_reduce_1762_comb | ~(|joined[26:23])) | p4_add_1705_comb < p4_place__5_comb & p4_or_reduce_1695_comb | p4_ult_1758_comb & p4_or_reduce_1676_comb | ~(p4_and_reduce_1762_comb | p4_eq_1780_comb | ~(|joined[38:35])) | ~(p4_and_reduce_1762_comb | ~(|joined[41:39]));
+  assign p4_and_1960_comb = low_tied & (p4_nor_1864_comb | (p3_channel_parity__1 ? &joined[10:7] : ~(|joined[10:7]))) & (~(p3_channel_shift[1] | p3_channel_shift[2]) | (p3_channel_parity__1 ? &joined[14:11] : ~(|joined[14:11]))) & (~(p3_channel_shift[2] | (&p3_channel_shift[1:0])) | (p3_channel_parity__1 ? &joined[18:15] : ~(|joined[18:15]))) & p4_nand_1912_comb & (p4_ult_1871_comb | (p3_channel_parity__1 ? &joined[26:23] : ~(|joined[26:23]))) & (p3_channel_shift < 3'h6 | (p3_channel_parity__1 ? &joined[30:27] : ~p4_or_reduce_1807_comb)) & ~(p4_and_reduce_1875_comb & ~(p3_channel_parity__1 ? &joined[34:31] : ~p4_or_reduce_1788_comb)) & (p3_channel_parity__1 ? &joined[6:0] : ~(|joined[6:0]));
+  assign p4_byte_comb = p4_digits_comb & {8{p4_concat_1942_comb[0]}} | p4_digits__1_comb & {8{p4_concat_1942_comb[1]}} | p4_digits__2_comb & {8{p4_concat_1942_comb[2]}} | p4_digits__3_comb & {8{p4_concat_1942_comb[3]}} | p4_digits__4_comb & {8{p4_concat_1942_comb[4]}} | p4_digits__5_comb & {8{p4_concat_1942_comb[5]}} | p4_digits__6_comb & {8{p4_concat_1942_comb[6]}};
+  assign p4_above_comb = ~(p4_or_reduce_1826_comb | p3_channel_shift[0] | ~(|joined[18:15])) | ~((|p4_add_1819_comb[3:2]) | (&p4_add_1819_comb[1:0]) | ~(|joined[22:19])) | ~(p4_add_1819_comb[2] | p4_and_reduce_1875_comb | ~(|joined[26:23])) | p4_add_1819_comb < p4_place__5_comb & p4_or_reduce_1807_comb | p4_ult_1871_comb & p4_or_reduce_1788_comb | ~(p4_and_reduce_1875_comb | p4_eq_1893_comb | ~(|joined[38:35])) | ~(p4_and_reduce_1875_comb | ~(|joined[41:39]));
 
   // Registers for pipe stage 4:
   reg p4_channel_parity__1;
@@ -266,23 +272,23 @@ module bitvgg_requantize(
   reg [7:0] p4_finish_top_code__1;
   reg [7:0] p4_finish_bottom_code__1;
   reg p4_finish_unclamped__1;
-  reg p4_and_1306;
+  reg p4_and_1350;
   always @ (posedge clk) begin
     p4_channel_parity__1 <= p3_channel_parity__1;
     p4_channel_minimum <= p3_channel_minimum;
     p4_finish_top_code__1 <= p3_finish_top_code__1;
     p4_finish_bottom_code__1 <= p3_finish_bottom_code__1;
     p4_finish_unclamped__1 <= p3_finish_unclamped__1;
-    p4_and_1306 <= p4_and_1848_comb;
+    p4_and_1350 <= p4_and_1960_comb;
   end
 
   // ===== Pipe stage 5:
-  wire [7:0] p5_concat_1683_comb;
+  wire [7:0] p5_concat_1795_comb;
   wire p5_past_top_comb;
   wire [7:0] p5_code_comb;
-  assign p5_concat_1683_comb = {byte__1[7:1], p4_and_1306 ? p4_channel_parity__1 : byte__1[0]};
-  assign p5_past_top_comb = ~negative & (above__1 | p5_concat_1683_comb > p4_finish_top_code__1);
-  assign p5_code_comb = p4_finish_unclamped__1 ? p5_concat_1683_comb : (p5_past_top_comb ? p4_finish_top_code__1 : (negative | p5_concat_1683_comb < p4_finish_bottom_code__1 ? p4_finish_bottom_code__1 : p5_concat_1683_comb));
+  assign p5_concat_1795_comb = {byte__1[7:1], p4_and_1350 ? p4_channel_parity__1 : byte__1[0]};
+  assign p5_past_top_comb = ~negative & (above__1 | p5_concat_1795_comb > p4_finish_top_code__1);
+  assign p5_code_comb = p4_finish_unclamped__1 ? p5_concat_1795_comb : (p5_past_top_comb ? p4_finish_top_code__1 : (negative | p5_concat_1795_comb < p4_finish_bottom_code__1 ? p4_finish_bottom_code__1 : p5_concat_1795_comb));
 
   // Registers for pipe stage 5:
   reg p5_channel_minimum;
@@ -293,31 +299,31 @@ module bitvgg_requantize(
   // ===== Pipe stage 6:
 
   // ===== Instantiations
-  assign byte__1 = p4_invoke_1252;  // __pipeline__pin__8_byte__1_inst;
-  assign joined = p3_invoke_1114;  // __pipeline__pin__43_joined_inst;
-  assign instantiation_output_2056 = running;  // __pipeline__pin__32_invoke_1664_inst;
-  assign low = p2_invoke_1106;  // __pipeline__pin__43_low_inst;
-  assign negative = p4_invoke_1262;  // __pipeline__pin__1_negative_inst;
-  assign above__1 = p4_invoke_1254;  // __pipeline__pin__1_above__1_inst;
-  assign low_tied = p3_invoke_1250;  // __pipeline__pin__1_low_tied_inst;
-  assign sum = p0_invoke_1100;  // __pipeline__pin__25_sum_inst;
-  assign product = p1_invoke_1103;  // __pipeline__pin__43_product_inst;
-  assign product__1 = p1_invoke_1109;  // __pipeline__pin__43_product__1_inst;
-  assign high = p2_invoke_1112;  // __pipeline__pin__43_high_inst;
-  assign instantiation_output_2074 = p5_invoke_1276;  // __pipeline__pin__8_invoke_1847_inst;
-  assign instantiation_output_2076 = instantiation_output_2074;  // __pipeline__pin__8_invoke_1877_inst;
-  assign instantiation_output_2078 = p4_and_1848_comb;  // __pipeline__pin__1_invoke_1880_inst;
-  assign instantiation_output_2080 = {p0_negative__1_comb, p0_fits_comb ? instantiation_output_2056[23] : ~p0_negative__1_comb, instantiation_output_2056[22:0]};  // __pipeline__pin__25_invoke_1911_inst;
-  assign instantiation_output_2082 = p1_smul_1864_comb;  // __pipeline__pin__43_invoke_1912_inst;
-  assign instantiation_output_2084 = p2_add_1865_comb;  // __pipeline__pin__43_invoke_1913_inst;
-  assign instantiation_output_2086 = p1_smul_1866_comb;  // __pipeline__pin__43_invoke_1914_inst;
-  assign instantiation_output_2088 = p2_add_1867_comb;  // __pipeline__pin__43_invoke_1915_inst;
-  assign instantiation_output_2090 = p0_add_1868_comb;  // __pipeline__pin__43_invoke_1916_inst;
-  assign instantiation_output_2092 = p2_channel_ties & (p2_channel_parity__1 ? &low[16:0] : ~(|low[16:0]));  // __pipeline__pin__1_invoke_1917_inst;
-  assign instantiation_output_2094 = p4_byte_comb;  // __pipeline__pin__8_invoke_1918_inst;
-  assign instantiation_output_2096 = p4_above_comb;  // __pipeline__pin__1_invoke_1919_inst;
-  assign instantiation_output_2098 = joined[42];  // __pipeline__pin__1_invoke_1920_inst;
-  assign instantiation_output_2100 = p5_code_comb;  // __pipeline__pin__8_invoke_1936_inst;
-  assign tie = instantiation_output_2078;  // __pipeline__pin__1_tie_inst;
-  assign out = {p5_channel_minimum, instantiation_output_2076};
+  assign running__1 = running;  // __pipeline__pin__32_running__1_inst;
+  assign byte__1 = p4_invoke_1296;  // __pipeline__pin__8_byte__1_inst;
+  assign joined = p3_invoke_1158;  // __pipeline__pin__43_joined_inst;
+  assign low = p2_invoke_1150;  // __pipeline__pin__43_low_inst;
+  assign negative = p4_invoke_1306;  // __pipeline__pin__1_negative_inst;
+  assign above__1 = p4_invoke_1298;  // __pipeline__pin__1_above__1_inst;
+  assign low_tied = p3_invoke_1294;  // __pipeline__pin__1_low_tied_inst;
+  assign sum = p0_invoke_1144;  // __pipeline__pin__25_sum_inst;
+  assign product = p1_invoke_1147;  // __pipeline__pin__43_product_inst;
+  assign product__1 = p1_invoke_1153;  // __pipeline__pin__43_product__1_inst;
+  assign high = p2_invoke_1156;  // __pipeline__pin__43_high_inst;
+  assign instantiation_output_2186 = p5_invoke_1320;  // __pipeline__pin__8_invoke_1959_inst;
+  assign instantiation_output_2188 = instantiation_output_2186;  // __pipeline__pin__8_invoke_1989_inst;
+  assign instantiation_output_2190 = p4_and_1960_comb;  // __pipeline__pin__1_invoke_1992_inst;
+  assign instantiation_output_2192 = {p0_running__1_portion_31_width_1_comb, p0_fits_comb ? p0_sel_1776_comb[23] : ~p0_running__1_portion_31_width_1_comb, p0_sel_1776_comb[22:0]};  // __pipeline__pin__25_invoke_2023_inst;
+  assign instantiation_output_2194 = p1_smul_1976_comb;  // __pipeline__pin__43_invoke_2024_inst;
+  assign instantiation_output_2196 = p2_add_1977_comb;  // __pipeline__pin__43_invoke_2025_inst;
+  assign instantiation_output_2198 = p1_smul_1978_comb;  // __pipeline__pin__43_invoke_2026_inst;
+  assign instantiation_output_2200 = p2_add_1979_comb;  // __pipeline__pin__43_invoke_2027_inst;
+  assign instantiation_output_2202 = p0_add_1980_comb;  // __pipeline__pin__43_invoke_2028_inst;
+  assign instantiation_output_2204 = p2_channel_ties & (p2_channel_parity__1 ? &low[16:0] : ~(|low[16:0]));  // __pipeline__pin__1_invoke_2029_inst;
+  assign instantiation_output_2206 = p4_byte_comb;  // __pipeline__pin__8_invoke_2030_inst;
+  assign instantiation_output_2208 = p4_above_comb;  // __pipeline__pin__1_invoke_2031_inst;
+  assign instantiation_output_2210 = joined[42];  // __pipeline__pin__1_invoke_2032_inst;
+  assign instantiation_output_2212 = p5_code_comb;  // __pipeline__pin__8_invoke_2048_inst;
+  assign tie = instantiation_output_2190;  // __pipeline__pin__1_tie_inst;
+  assign out = {p5_channel_minimum, instantiation_output_2188};
 endmodule

@@ -5,69 +5,53 @@ module bitvgg_scale(
   input wire [1:0] bits_log2,
   output wire [13:0] out
 );
-  wire [27:0] instantiation_output_350;
-  wire [9:0] instantiation_output_352;
-  wire [9:0] instantiation_output_354;
-  wire [13:0] instantiation_output_356;
-  wire [13:0] instantiation_output_358;
-  wire [9:0] instantiation_output_360;
-  wire [9:0] instantiation_output_362;
-  wire [13:0] instantiation_output_364;
+  wire [27:0] instantiation_output_304;
+  wire [13:0] instantiation_output_306;
+  wire [13:0] instantiation_output_308;
+  wire [13:0] instantiation_output_310;
 
   // ===== Pipe stage 0:
-  wire [8:0] p0_high__1_squeezed_comb;
   wire [8:0] p0_high__2_squeezed_comb;
+  wire [8:0] p0_high__1_squeezed_comb;
   wire p0_scaled_squeezed_const_msb_bits_comb;
-  wire [8:0] p0_scaled_squeezed_comb;
   wire [8:0] p0_scaled__1_squeezed_comb;
-  wire [9:0] p0_low__1_comb;
-  wire [9:0] p0_scaled_comb;
+  wire [8:0] p0_scaled_squeezed_comb;
   wire [9:0] p0_low__2_comb;
   wire [9:0] p0_scaled__1_comb;
-  wire p0_eq_331_comb;
-  wire [9:0] p0_add_326_comb;
-  wire [9:0] p0_add_327_comb;
-  assign p0_high__1_squeezed_comb = {2'h0, instantiation_output_350[13:7]};
-  assign p0_high__2_squeezed_comb = {2'h0, instantiation_output_350[27:21]};
+  wire [9:0] p0_low__1_comb;
+  wire [9:0] p0_scaled_comb;
+  wire [9:0] p0_add_279_comb;
+  wire [9:0] p0_add_280_comb;
+  wire [13:0] p0_high_comb;
+  wire [13:0] p0_low_comb;
+  wire [13:0] p0_add_289_comb;
+  assign p0_high__2_squeezed_comb = {2'h0, instantiation_output_304[27:21]};
+  assign p0_high__1_squeezed_comb = {2'h0, instantiation_output_304[13:7]};
   assign p0_scaled_squeezed_const_msb_bits_comb = 1'h0;
-  assign p0_scaled_squeezed_comb = bits_log2[1] ? {instantiation_output_350[13:7], 2'h0} : p0_high__1_squeezed_comb;
-  assign p0_scaled__1_squeezed_comb = bits_log2[1] ? {instantiation_output_350[27:21], 2'h0} : p0_high__2_squeezed_comb;
-  assign p0_low__1_comb = {3'h0, instantiation_output_350[6:0]};
-  assign p0_scaled_comb = {p0_scaled_squeezed_const_msb_bits_comb, p0_scaled_squeezed_comb};
-  assign p0_low__2_comb = {3'h0, instantiation_output_350[20:14]};
+  assign p0_scaled__1_squeezed_comb = bits_log2[1] ? {instantiation_output_304[27:21], 2'h0} : p0_high__2_squeezed_comb;
+  assign p0_scaled_squeezed_comb = bits_log2[1] ? {instantiation_output_304[13:7], 2'h0} : p0_high__1_squeezed_comb;
+  assign p0_low__2_comb = {3'h0, instantiation_output_304[20:14]};
   assign p0_scaled__1_comb = {p0_scaled_squeezed_const_msb_bits_comb, p0_scaled__1_squeezed_comb};
-  assign p0_eq_331_comb = bits_log2 == 2'h3;
-  assign p0_add_326_comb = p0_low__1_comb + p0_scaled_comb;
-  assign p0_add_327_comb = p0_low__2_comb + p0_scaled__1_comb;
+  assign p0_low__1_comb = {3'h0, instantiation_output_304[6:0]};
+  assign p0_scaled_comb = {p0_scaled_squeezed_const_msb_bits_comb, p0_scaled_squeezed_comb};
+  assign p0_add_279_comb = p0_low__2_comb + p0_scaled__1_comb;
+  assign p0_add_280_comb = p0_low__1_comb + p0_scaled_comb;
+  assign p0_high_comb = {4'h0, p0_add_279_comb};
+  assign p0_low_comb = {4'h0, p0_add_280_comb};
+  assign p0_add_289_comb = p0_low_comb + (bits_log2 == 2'h3 ? {p0_add_279_comb, 4'h0} : p0_high_comb);
 
   // Registers for pipe stage 0:
-  reg p0_eq_81;
-  reg [13:0] p1_invoke_156;
-  reg [9:0] p0_invoke_174;
-  reg [9:0] p0_invoke_192;
+  reg [13:0] p0_invoke_147;
   always @ (posedge clk) begin
-    p0_eq_81 <= p0_eq_331_comb;
-    p1_invoke_156 <= instantiation_output_358;
-    p0_invoke_174 <= instantiation_output_360;
-    p0_invoke_192 <= instantiation_output_362;
+    p0_invoke_147 <= instantiation_output_308;
   end
 
   // ===== Pipe stage 1:
-  wire [13:0] p1_high_comb;
-  wire [13:0] p1_low_comb;
-  wire [13:0] p1_add_323_comb;
 
-  assign p1_high_comb = {4'h0, instantiation_output_352};
-  assign p1_low_comb = {4'h0, instantiation_output_354};
-  assign p1_add_323_comb = p1_low_comb + (p0_eq_81 ? {instantiation_output_352, 4'h0} : p1_high_comb);
   // ===== Instantiations
-  assign instantiation_output_350 = counts;  // __pipeline__pin__28_invoke_285_inst;
-  assign instantiation_output_352 = p0_invoke_192;  // __pipeline__pin__10_invoke_293_inst;
-  assign instantiation_output_354 = p0_invoke_174;  // __pipeline__pin__10_invoke_299_inst;
-  assign instantiation_output_356 = p1_invoke_156;  // __pipeline__pin__14_invoke_328_inst;
-  assign instantiation_output_358 = p1_add_323_comb;  // __pipeline__pin__14_invoke_333_inst;
-  assign instantiation_output_360 = p0_add_326_comb;  // __pipeline__pin__10_invoke_335_inst;
-  assign instantiation_output_362 = p0_add_327_comb;  // __pipeline__pin__10_invoke_336_inst;
-  assign instantiation_output_364 = instantiation_output_356;  // __pipeline__pin__14_invoke_337_inst;
-  assign out = instantiation_output_364;
+  assign instantiation_output_304 = counts;  // __pipeline__pin__28_invoke_257_inst;
+  assign instantiation_output_306 = p0_invoke_147;  // __pipeline__pin__14_invoke_292_inst;
+  assign instantiation_output_308 = p0_add_289_comb;  // __pipeline__pin__14_invoke_295_inst;
+  assign instantiation_output_310 = instantiation_output_306;  // __pipeline__pin__14_invoke_297_inst;
+  assign out = instantiation_output_310;
 endmodule

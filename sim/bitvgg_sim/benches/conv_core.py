@@ -14,7 +14,7 @@ from bitvgg.compiler import compile_model
 from bitvgg_golden import SCORE_BITS, trace
 from bitvgg_golden.maps import ACTIVATION_BITS, Array, Shape
 from bitvgg_target.config import MAP_ADDRESS_BITS, TAPS, WEIGHT_DEPTHS, Config
-from bitvgg_target.cores import AT_POOL, PARAMETER_SPACING, Code, Position, Step
+from bitvgg_target.cores import AT_POOL, PARAMETER_SPACING, Code, Position, StepControl
 from bitvgg_target.isa import (
     Arithmetic,
     Compute,
@@ -29,19 +29,19 @@ from bitvgg_target.isa import (
 )
 
 from ..stimulus.architectures import every_operator
-from ..stimulus.random_graphs import GraphBuilder
+from ..stimulus.graph_builder import GraphBuilder
 from . import bench_config, reset, start_clock
 from .common import join_bits, split_bits
 from .memory_model import Memories
 from .walker_model import walk_steps
 
 # What enters the core in one cycle.
-_Slot = tuple[Position, Step] | None
+_Slot = tuple[Position, StepControl] | None
 # A finished sum's step, and each lane's code.
-_Codes = tuple[Step, list[Code]]
+_Codes = tuple[StepControl, list[Code]]
 
 
-def _schedule(steps: Iterable[tuple[Position, Step]], idle: float) -> list[_Slot]:
+def _schedule(steps: Iterable[tuple[Position, StepControl]], idle: float) -> list[_Slot]:
     """With no `idle`, as close together as the core allows."""
     slots: list[_Slot] = []
     parameters_allowed, parameters_read = 0, -PARAMETER_SPACING
@@ -63,7 +63,7 @@ async def _compute(dut: Any, memories: Memories, slots: Sequence[_Slot]) -> list
     for cycle, slot in enumerate([*slots, *[None] * (AT_POOL + 1)]):
         dut.step_valid.value = slot is not None
         dut.position.value = slot[0].pack() if slot else noise(Position.width())
-        dut.step.value = slot[1].pack() if slot else noise(Step.width())
+        dut.step.value = slot[1].pack() if slot else noise(StepControl.width())
         await RisingEdge(dut.clk)
 
         addresses = split_bits(int(dut.map_addresses.value), MAP_ADDRESS_BITS, TAPS)
@@ -78,7 +78,7 @@ async def _compute(dut: Any, memories: Memories, slots: Sequence[_Slot]) -> list
             codes = split_bits(int(dut.codes.value), Code.width(), config.lanes)
             results.append((coming, list(map(Code.unpack, codes))))
             arrivals.append(cycle)
-        coming = Step.unpack(int(dut.coming_step.value)) if dut.codes_coming.value else None
+        coming = StepControl.unpack(int(dut.coming_step.value)) if dut.codes_coming.value else None
 
     assert arrivals == [cycle + AT_POOL for cycle, slot in enumerate(slots) if slot and slot[1].last]
     return results
@@ -155,9 +155,20 @@ async def every_weight_width_takes_a_step_a_bit(dut: Any, input_bits: int, signe
 
     work = await _check(dut, graph)
     walks = {compute.layer: walk for walk, compute in work if compute.layer}
-    wanted = [Arithmetic.SIGNS, *[Arithmetic.SIGNED] * 7] if signed else [Arithmetic.UNSIGNED] * 7
-    assert [walk.arithmetic for walk in walks.values()] == wanted
+    assert [walk.last_plane + 1 for walk in walks.values()] == list(widths)
     assert [walk.steps for walk in walks.values()] == [bits * walks[1].steps for bits in widths]
+
+
+@cocotb.test()
+@cocotb.parametrize(input_bits=ACTIVATION_BITS)
+async def few_channels_and_few_inputs_take_fewer_steps(dut: Any, input_bits: int) -> None:
+    lanes, sizes = bench_config().lanes, ((3, 3), (1, 1))
+    graph, source = _graph_with_codes(input_bits, 2, (3, 4))
+    for size, channels in itertools.product(sizes, (lanes, lanes // 2, lanes // 4)):
+        graph.conv(source, channels, 8, size, weight_bits=8)
+
+    work = await _check(dut, graph)
+    assert [walk.steps for walk, compute in work if compute.layer] == [8, 4, 2, 4, 2, 2]
 
 
 @cocotb.test()
@@ -168,9 +179,13 @@ async def channelwise_sums_match(dut: Any, input_bits: int) -> None:
     depthwise = graph.conv(source, channels, 8, (3, 4), weight_bits=8, padding=1, groups=channels)
     graph.add([source], 4, factor_bits=18)
     graph.average_pool(depthwise, (2, 2), 2)
+    graph.multiply(depthwise, depthwise, 8)
 
     work = await _check(dut, graph)
-    assert {walk.arithmetic for walk, compute in work if compute.layer} == {Arithmetic.CHANNELWISE}
+    assert {walk.arithmetic for walk, compute in work if compute.layer} == {
+        Arithmetic.CHANNELWISE,
+        Arithmetic.PRODUCT,
+    }
 
 
 @cocotb.test()
@@ -179,7 +194,8 @@ async def every_form_of_step_matches(dut: Any, idle: float) -> None:
     graph, source = _graph_with_codes(8, 5 * bench_config().word_bytes, (2, 4))
     for size in ((2, 2), (1, 3), (1, 1)):
         graph.conv(source, 3, SCORE_BITS, size, stride=(1, 2))
-    graph.pool(source, size=(2, 3), stride=2, padding=1)
+    graph.conv(graph.pool(source, size=(2, 3), stride=2, padding=1), 2, 8, (1, 1))
+    graph.conv(len(graph.layers), 3, 8, (1, 1), weight_bits=4)
 
     work = await _check(dut, graph, idle)
     assert {walk.form for walk, _ in work} == set(Form)
@@ -188,7 +204,7 @@ async def every_form_of_step_matches(dut: Any, idle: float) -> None:
 
 @cocotb.test()
 async def sums_resume_when_weights_do_not_fit(dut: Any) -> None:
-    graph, source = _graph_with_codes(8, bench_config().lanes, (2, 3))
+    graph, source = _graph_with_codes(8, 2 * bench_config().lanes, (2, 3))
     graph.conv(source, 3, 8, weight_bits=8, padding=1)
     small = replace(bench_config(), weight_depth=WEIGHT_DEPTHS[0])
 

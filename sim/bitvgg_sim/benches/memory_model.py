@@ -9,7 +9,18 @@ from bitvgg_golden.maps import Array
 from bitvgg_target.config import BEAT_BYTES, MAP_ADDRESS_BITS, TAPS
 from bitvgg_target.cores import parameter_repeats_log2
 from bitvgg_target.executable import Executable
-from bitvgg_target.isa import Block, LoadMap, LoadTable, LoadWeights, Region, Store, Transfer
+from bitvgg_target.isa import (
+    RESULT_TABLES,
+    TABLE_ENTRIES,
+    Block,
+    Hop,
+    LoadMap,
+    LoadTable,
+    LoadWeights,
+    Region,
+    Store,
+    Transfer,
+)
 
 from .common import join_bits
 
@@ -28,10 +39,14 @@ class Memories:
             Region.SCRATCH: np.zeros(executable.traced.scratch_bytes, np.uint8),
         }
         self._tables = np.zeros((0, BEAT_BYTES), np.uint8)
+        self._result_tables = np.zeros((RESULT_TABLES, TABLE_ENTRIES, BEAT_BYTES), np.uint8)
 
     def load(self, instruction: LoadMap | LoadTable | LoadWeights) -> None:
         data = self.ddr[Region(instruction.transfer.region)][_offsets(instruction.transfer)]
-        if isinstance(instruction, LoadTable):
+        if isinstance(instruction, LoadTable) and instruction.for_results:
+            tables = data.reshape(-1, TABLE_ENTRIES, BEAT_BYTES)
+            self._result_tables[instruction.table : instruction.table + len(tables)] = tables
+        elif isinstance(instruction, LoadTable):
             self._tables = data.reshape(-1, BEAT_BYTES)
         elif isinstance(instruction, LoadWeights):
             self._load_weights(instruction, data)
@@ -44,14 +59,21 @@ class Memories:
         """Each result is a group's codes, packed."""
         bits, count = self.config.word_bits, instruction.block.last_word + 1
         words = [result >> bits * word & 2**bits - 1 for result in results for word in range(count)]
+        if instruction.through_table:
+            tables = [word if instruction.table_by_word else instruction.table for word in range(count)]
+            words = list(map(self._looked_up, words, tables * len(results)))
         if instruction.to_map:
-            self._write(instruction.block, words)
+            self._write(instruction.block, words, (instruction.row_hop, instruction.column_hop))
         if instruction.to_ddr:
             region = self.ddr[Region(instruction.transfer.region)]
             region[_offsets(instruction.transfer)] = np.array(words, "<u8").view(np.uint8)
 
-    def _write(self, block: Block, words: Sequence[int]) -> None:
-        for (bank, address), word in zip(_places(block), words, strict=True):
+    def _looked_up(self, word: int, table: int) -> int:
+        codes = word.to_bytes(self.config.word_bytes, "little")
+        return join_bits((self._result_tables[table, code, byte] for byte, code in enumerate(codes)), 8)
+
+    def _write(self, block: Block, words: Sequence[int], hops: tuple[Hop, Hop] = (Hop(1), Hop(1))) -> None:
+        for (bank, address), word in zip(_places(block, *hops), words, strict=True):
             self.banks[bank][address] = word
 
     def _input_words(self, load: LoadMap, data: Array) -> Iterator[int]:
@@ -82,11 +104,13 @@ def _offsets(transfer: Transfer) -> Array:
     return (transfer.offset + plane * transfer.plane_stride + run * transfer.run_stride + byte).ravel()
 
 
-def _places(block: Block) -> Iterator[tuple[int, int]]:
+def _places(block: Block, down: Hop, across: Hop) -> Iterator[tuple[int, int]]:
     """Each word's bank and address."""
     lasts = (block.last_group, block.last_row, block.last_column, block.last_word)
     for group, row, column, own_word in product(*(range(last + 1) for last in lasts)):
-        y, x, word = block.row_phase + row, block.column_phase + column, group * (lasts[3] + 1) + own_word
+        y, x = block.row_phase + row * down.turn, block.column_phase + column * across.turn
+        word = group * (lasts[3] + 1) + own_word
         skew = 3 * (block.word_phase >> 2) + block.word_phase % 4 + word
         address = block.address + y // 3 * block.row_stride + x // 3 * block.column_stride + word
+        address += (row - y // 3) * down.jump + (column - x // 3) * across.jump
         yield (y + skew) % 3 * 3 + (x + skew // 3) % 3, address % 2**MAP_ADDRESS_BITS

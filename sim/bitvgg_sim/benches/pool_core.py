@@ -10,7 +10,7 @@ from cocotb.triggers import RisingEdge
 
 from bitvgg_golden import Pool
 from bitvgg_golden.maps import ACTIVATION_BITS
-from bitvgg_target.cores import AT_POOL, AT_RESULT, Code, Step
+from bitvgg_target.cores import AT_POOL, AT_RESULT, Code, StepControl
 from bitvgg_target.isa import Finish
 
 from . import bench_config, reset, start_clock
@@ -19,7 +19,7 @@ from .common import join_bits
 WINDOWS = 200
 
 
-def _window(rng: np.random.Generator, lanes: int) -> tuple[list[tuple[Step, int]], int, int]:
+def _window(rng: np.random.Generator, lanes: int) -> tuple[list[tuple[StepControl, int]], int, int]:
     """One window's steps with their codes; the result that they must give; and its width in bits."""
     bits, size = int(rng.choice(ACTIVATION_BITS)), rng.integers(1, 4, 2)
     before = rng.integers(0, size)
@@ -35,7 +35,7 @@ def _window(rng: np.random.Generator, lanes: int) -> tuple[list[tuple[Step, int]
 
     offered = []
     for y, x in np.ndindex(*size):
-        step = Step.unpack(random.getrandbits(Step.width()))
+        step = StepControl.unpack(random.getrandbits(StepControl.width()))
         step.skip_padding, step.last_of_pool = not inside[y, x], (y + 1, x + 1) == tuple(size)
         step.finish = Finish(bits_log2=stored_bits.bit_length() - 1)
         lanes_codes = (Code(*pair).pack() for pair in zip(codes[y, x], layer.minimum, strict=True))
@@ -43,7 +43,9 @@ def _window(rng: np.random.Generator, lanes: int) -> tuple[list[tuple[Step, int]
     return offered, join_bits(layer.run(codes[place][None]).ravel(), stored_bits), lanes * stored_bits
 
 
-def _with_gaps(offered: list[tuple[Step, int]], idle: float) -> Iterator[tuple[Step, int] | None]:
+def _with_gaps(
+    offered: list[tuple[StepControl, int]], idle: float
+) -> Iterator[tuple[StepControl, int] | None]:
     for item in offered:
         while random.random() < idle:
             yield None
@@ -63,7 +65,7 @@ async def results_match(dut: Any, idle: float) -> None:
     results, latency = {}, AT_RESULT - AT_POOL + 1
     for cycle, slot in enumerate([*slots, *[None] * 2 * latency]):
         dut.codes_coming.value = slot is not None
-        dut.coming_step.value = slot[0].pack() if slot else random.getrandbits(Step.width())
+        dut.coming_step.value = slot[0].pack() if slot else random.getrandbits(StepControl.width())
         await RisingEdge(dut.clk)
         dut.codes.value = slot[1] if slot else random.getrandbits(lanes * Code.width())
         if dut.result_valid.value:

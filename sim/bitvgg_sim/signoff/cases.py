@@ -87,7 +87,7 @@ class Case:
     def executable(self) -> Executable:
         """The engine may have more RAM than was planned for, so a run alone would not show an overflow."""
         executable = link(self.plan)
-        for used in map(footprint, (executable.untraced, executable.traced)):
+        for used in (footprint(own, self.config) for own in (executable.untraced, executable.traced)):
             fits = (
                 used.map_depth <= self.planned_for.map_depth
                 and used.weight_depth <= self.planned_for.weight_depth

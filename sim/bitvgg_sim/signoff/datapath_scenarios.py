@@ -7,7 +7,7 @@ from bitvgg_golden.maps import Array
 from bitvgg_golden.model import identity_table
 from bitvgg_target.limits import ADDEND_BITS, FACTOR_BITS, SHIFTS
 
-from ..stimulus.random_graphs import GraphBuilder
+from ..stimulus.graph_builder import GraphBuilder
 from .rig import Rig
 
 

@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
+from bitvgg_target.config import Config
+from bitvgg_target.cores import parameter_tiles
 from bitvgg_target.executable import Program
-from bitvgg_target.isa import Block, Compute, LoadMap, Store, Walk, decode
+from bitvgg_target.isa import Arithmetic, Block, Compute, Hop, LoadMap, Store, Walk, decode
 
 
 class Footprint(NamedTuple):
@@ -13,22 +15,37 @@ class Footprint(NamedTuple):
     weight_depth: int
 
 
-def footprint(program: Program) -> Footprint:
+def footprint(program: Program, config: Config) -> Footprint:
     map_depth = weight_depth = 0
     walk = Walk()
     for now in decode(program.code):
-        if isinstance(now, LoadMap) or (isinstance(now, Store) and now.to_map):
-            map_depth = max(map_depth, _end(now.block))
+        if isinstance(now, LoadMap):
+            map_depth = max(map_depth, _end(now.block, Hop(1), Hop(1)))
+        elif isinstance(now, Store) and now.to_map:
+            map_depth = max(map_depth, _end(now.block, now.row_hop, now.column_hop))
         elif isinstance(now, Walk):
             walk = now
         elif isinstance(now, Compute):
-            steps = walk.steps // ((walk.last_pool_row + 1) * (walk.last_pool_column + 1))
-            tiles = 1 if walk.one_tile else (now.last_group + 1) * steps
+            tiles = 1 if walk.one_tile else (now.last_group + 1) * _group_tiles(walk, config)
             weight_depth = max(weight_depth, now.weight_address + tiles)
     return Footprint(map_depth, weight_depth)
 
 
-def _end(block: Block) -> int:
-    rows, columns = (block.row_phase + block.last_row) // 3, (block.column_phase + block.last_column) // 3
-    words = (block.last_group + 1) * (block.last_word + 1)
-    return block.address + rows * block.row_stride + columns * block.column_stride + words
+def _group_tiles(walk: Walk, config: Config) -> int:
+    windows = (walk.last_kernel_row + 1) * (walk.last_kernel_column + 1)
+    if walk.is_channelwise:
+        return windows * (walk.last_word * parameter_tiles(config) // 4 + 1)
+    return (
+        windows * (walk.last_word + 1) * (2 if walk.arithmetic == Arithmetic.DIGITS else walk.last_plane + 1)
+    )
+
+
+def _end(block: Block, row_hop: Hop, column_hop: Hop) -> int:
+    end = block.address + (block.last_group + 1) * (block.last_word + 1)
+    for phase, hops, hop, stride in (
+        (block.row_phase, block.last_row, row_hop, block.row_stride),
+        (block.column_phase, block.last_column, column_hop, block.column_stride),
+    ):
+        passes = (phase + hops * hop.turn) // 3
+        end += passes * stride + (hops - passes) * hop.jump
+    return end

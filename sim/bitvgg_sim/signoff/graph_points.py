@@ -13,17 +13,23 @@ from bitvgg_golden import (
     Concat,
     Conv,
     Dense,
+    DepthToSpace,
+    Interpolate,
     Layer,
+    Multiply,
     Pool,
     Requantizer,
+    Reshape,
+    Slice,
     Upsample,
 )
 from bitvgg_golden.layer import Summing
-from bitvgg_golden.maps import ACTIVATION_BITS, Array, MapType
+from bitvgg_golden.maps import ACTIVATION_BITS, Array, MapType, as_map
 from bitvgg_golden.operators import OPERATORS
 from bitvgg_golden.weights import weight_bits
 from bitvgg_golden.window import Window
 from bitvgg_target import limits
+from bitvgg_target.cores import WIDE_FACTOR_BITS
 
 from .cases import Case
 
@@ -47,6 +53,7 @@ def graph_points(case: Case) -> Points:
         yield from _widths(layer, inputs[0], made, case.config.lanes)
         yield from _window(layer, inputs[0])
         yield from _options(layer, inputs, case.config.lanes)
+        yield from _rearranging(layer, inputs, made)
         if isinstance(layer, Summing):
             sums = layer.sums(*(codes[source] for source in model.sources(index)))
             yield from _arithmetic(layer, sums.reshape(-1, made.channels), inputs)
@@ -101,11 +108,11 @@ def _widths(layer: Layer, source: MapType, made: MapType, lanes: int) -> Points:
         yield f"weights of several bits on {bits} bits", width > 1 and source.bits == bits
         is_padded = isinstance(layer, Conv) and any(layer.window.padding) and layer.pad_code
         yield f"padding of {bits} bits, not zero", is_padded and source.bits == bits
-    for bits in range(1, 9):
+    for bits in range(1, 10):
         yield f"weights of {bits} bits", width == bits
     yield "ternary weights", weights is not None and np.unique(weights).tolist() == [-1, 0, 1]
     yield "unsigned weights", weights is not None and width > 2 and weights.min() >= 0
-    for name in ("add", "avgpool", "depthwise"):
+    for name in ("add", "avgpool", "depthwise", "interpolate"):
         yield f"scores from {name}", kind == name and made.bits == SCORE_BITS
     for name, remainder in (("one under", lanes - 1), ("exactly", 0), ("one over", 1)):
         is_near = made.channels >= lanes - 1 and made.channels % lanes == remainder
@@ -118,7 +125,7 @@ def _window(layer: Layer, source: MapType) -> Points:
     for axis, name in enumerate(("rows", "columns")):
         for size in (1, 2, 3, 4, limits.MAX_KERNEL):
             yield f"kernel of {size} {name}", is_conv and window.size[axis] == size
-        for stride in range(1, limits.MAX_STRIDE + 1):
+        for stride in (1, 2, 3, 4, limits.MAX_STRIDE):
             moves = is_conv and window.positions(source.shape)[axis] > 1
             yield f"stride of {stride} {name}", moves and window.stride[axis] == stride
         yield f"uneven padding of {name}", is_conv and padding[axis] != padding[axis + 2]
@@ -155,8 +162,11 @@ def _options(layer: Layer, inputs: Sequence[MapType], lanes: int) -> Points:
     )
     for count in (1, 2, 3):
         yield f"add of {count} maps", isinstance(layer, Add) and len(inputs) == count
-    yield "add with 18-bit factors", isinstance(layer, Add) and abs(layer.factors).max() >= 2**16
-    for operator in (Add, Concat):
+    yield (
+        "add with the widest factors",
+        isinstance(layer, Add) and abs(layer.factors).max() >= 2 ** (WIDE_FACTOR_BITS - 2),
+    )
+    for operator in (Add, Multiply, Concat):
         is_mixed = isinstance(layer, operator) and len({source.bits for source in inputs}) > 1
         yield f"{operator.kind} of different widths", is_mixed
         yield f"{operator.kind} of vectors", isinstance(layer, operator) and len(inputs[0].shape) == 1
@@ -166,6 +176,27 @@ def _options(layer: Layer, inputs: Sequence[MapType], lanes: int) -> Points:
             f"upsample by {factors[0]}×{factors[1]}",
             isinstance(layer, Upsample) and layer.factors == factors,
         )
+
+
+def _rearranging(layer: Layer, inputs: Sequence[MapType], made: MapType) -> Points:
+    first, last, result = (as_map(own.shape) for own in (inputs[0], inputs[-1], made))
+    for axis, name in enumerate(("rows", "columns", "channels")):
+        grows, shrinks = result[axis] > first[axis], result[axis] < first[axis]
+        is_stepped = isinstance(layer, Slice) and len(made.shape) == 3 and layer.ranges[axis].step > 1
+        yield f"product spread over its {name}", isinstance(layer, Multiply) and last[axis] < first[axis]
+        yield f"concat along its {name}", isinstance(layer, Concat) and grows
+        yield f"slice of some {name}", isinstance(layer, Slice) and shrinks
+        yield f"slice of spaced {name}", is_stepped and result[axis] > 1
+        yield f"reshape to more {name}", isinstance(layer, Reshape) and grows
+        yield f"reshape to fewer {name}", isinstance(layer, Reshape) and shrinks
+        if axis < 2:
+            yield f"resize to more {name}", isinstance(layer, Interpolate) and grows
+            yield f"resize to fewer {name}", isinstance(layer, Interpolate) and shrinks
+            for operator in (Upsample, DepthToSpace):
+                is_long = isinstance(layer, operator) and result[axis] > 2 * first[axis]
+                yield f"{operator.kind} of {name} by more than 2", is_long
+    yield "map times a vector", isinstance(layer, Multiply) and len(inputs[1].shape) < len(made.shape)
+    yield "vector reshaped to a map", isinstance(layer, Reshape) and len(inputs[0].shape) < len(made.shape)
 
 
 def _arithmetic(layer: Summing, sums: Array, inputs: Sequence[MapType]) -> Points:

@@ -13,7 +13,7 @@ from bitvgg_target.cores import parameter_tiles
 from bitvgg_target.isa import Compute, Instruction, LoadWeights, decode
 
 from ..stimulus.architectures import LayerShape, random_model
-from ..stimulus.random_graphs import GraphBuilder, random_images
+from ..stimulus.graph_builder import GraphBuilder, random_images
 from .checks import require, require_equal
 from .rig import Rig
 

@@ -2,6 +2,7 @@
 
 from itertools import product
 
+from bitvgg.compiler.numbers import lane_numbers
 from bitvgg.compiler.schedule import MAX_CHAINED_TASKS
 from bitvgg.compiler.segments import Segment
 from bitvgg.compiler.tasks import Task
@@ -42,12 +43,12 @@ def program_points(case: Case) -> Points:
 
 def _whole_case(case: Case) -> Points:
     plan, program, real = case.plan, case.executable.untraced, case.planned_for == case.config
-    used, resident = footprint(program), [plan.weights.is_resident(task) for task in plan.tasks]
+    used, resident = footprint(program, case.config), [plan.weights.is_resident(task) for task in plan.tasks]
     for interruption in Interruption:
         yield f"{interruption.value} in mid-run", case.interruption == interruption
     yield "bus never stalls", case.stall_percent == 0
     yield "bus mostly stalls", case.stall_percent > 50
-    yield "input copied through its tables", len(plan.maps.layouts) > len(case.model.maps)
+    yield "input copied through its tables", len(case.model.maps) in plan.maps.layouts
     yield "input read as one vector", plan.maps.layouts[0].channels != case.model.input_shape[2]
     yield "some weights resident, some streamed", any(resident) and not all(resident)
     yield "no weights resident", not any(resident)
@@ -73,6 +74,14 @@ def _part(task: Task, part: Part) -> Points:
     yield "channelwise sum cut", task.is_channelwise and len(own) > 1
     yield "cut sums in several blocks", len(own) > 1 and part.region.pixels > SUM_SLOTS
     yield "several groups at once", len(part.groups) > 1
+    is_fused = task.lookup is not None and task.lookup.before is not None
+    for is_shared, name in ((True, "one table"), (False, "a table for each channel")):
+        is_used = task.lookup is not None and task.lookup.is_shared == is_shared
+        yield f"{name} fused", is_used and is_fused
+        yield f"{name} on its own, for a later group", is_used and not is_fused and part.groups.stop > 1
+    yield "table fused after a pool", is_fused and task.unpooled is not None
+    yield "table fused into cut sums", is_fused and len(part.terms) > 1
+    yield "coarse sums", lane_numbers(task).coarse.any()
     for bits in (2, 4, 8):
         yield f"pool of {bits} bits fused", task.unpooled is not None and task.bits == bits
     yield "pool fused into a channelwise layer", task.unpooled is not None and task.is_channelwise
@@ -91,13 +100,18 @@ def _segment(segment: Segment, real: bool) -> Points:
     yield "patches of a pool on its own", any(cut) and any(t.pooling and t.unpooled is None for t in tasks)
     yield "patches of a fused pool", any(cut) and any(task.unpooled is not None for task in tasks)
     yield "patches of several sources", any(cut) and any(len(task.sources) > 1 for task in tasks)
+    for by_term in (False, True):
+        is_used = segment.by_term == by_term and any(task.gathered for task in tasks)
+        yield f"{'terms' if by_term else 'patches'} that gather", any(cut) and is_used
+    yield "patches through a table", any(cut) and any(task.lookup for task in tasks)
     for count in range(2, MAX_CHAINED_TASKS + 1):
         yield f"chain of {count} tasks", any(cut) and len(tasks) == count
     yield "chain at the real depth", real and any(cut) and len(tasks) > 1
 
 
 def _instruction(now: Instruction) -> Points:
-    yield "input tables swapped in mid-run", isinstance(now, LoadTable)
+    yield "input tables swapped in mid-run", isinstance(now, LoadTable) and not now.for_results
+    yield "result table waits for the writer", isinstance(now, LoadTable) and now.wait_writer
     for unit in ("walker", "writer", "stores"):
         yield f"load waits for the {unit}", isinstance(now, LoadMap) and getattr(now, f"wait_{unit}")
     for repeats_log2 in range(3):
@@ -108,19 +122,48 @@ def _instruction(now: Instruction) -> Points:
         yield "load of planes of runs", now.transfer.last_plane
         yield "load of several groups", now.block.last_group
     elif isinstance(now, Walk):
-        for form, arithmetic in product(Form, (Arithmetic.SIGNS, Arithmetic.UNSIGNED, Arithmetic.SIGNED)):
-            is_used = now.bottom_taps and (now.form, now.arithmetic) == (form, arithmetic)
-            yield f"{form.name.lower()} steps with {arithmetic.name.lower()} weights", is_used
-        yield "channelwise steps with one tile", now.one_tile
+        yield from _walk(now)
     elif isinstance(now, Compute):
         yield "computation waits for its load", now.wait_loader
         yield "computation follows its load", now.rows_needed
         yield "computation starts before its source is written", 0 < now.unwritten < RESULT_CREDITS
         yield "sum resumed and left again", now.resume and now.unfinished
         yield "every slot holds a sum", now.unfinished and now.results == SUM_SLOTS
-        yield "patch starts on a repeated row", now.second_row
-        yield "patch starts on a repeated column", now.second_column
+        yield "patch starts on a repeated row", now.row_repeat
+        yield "patch starts on a repeated column", now.column_repeat
     elif isinstance(now, Store):
         yield "store waits for a load", now.wait_loader
         yield "store to the banks and to DDR", now.to_map and now.to_ddr
         yield "store of planes of runs", now.transfer.last_plane
+        yield "store through a table for each word", now.table_by_word
+        yield "store through a table but the first", now.through_table and now.table
+        for name, hop, hops in (
+            ("rows", now.row_hop, now.block.last_row),
+            ("columns", now.column_hop, now.block.last_column),
+        ):
+            for turn, jumps in ((2, False), (0, True), (1, True)):
+                is_used = now.to_map and hops and (hop.turn, bool(hop.jump)) == (turn, jumps)
+                yield f"store to {name} {turn + 3 * jumps} apart", is_used
+
+
+def _walk(walk: Walk) -> Points:
+    by_planes = walk.arithmetic == Arithmetic.PLANES and walk.first_place == 1
+    weights = {
+        "signs": walk.first_place == 2,
+        "unsigned planes": by_planes and not walk.neither_factor,
+        "offset planes": by_planes and walk.neither_factor,
+        "bytes by digit": walk.arithmetic == Arithmetic.DIGITS,
+        "two folds": walk.folds_log2 == 1,
+        "four folds": walk.folds_log2 == 2,
+    }
+    for form, (name, is_used) in product(Form, weights.items()):
+        if form != Form.TRIPLE or name not in ("signs", "bytes by digit", "four folds"):
+            yield f"{form.name.lower()} steps with {name}", is_used and walk.form == form
+    for bits_log2 in (1, 2, 3):
+        is_used = walk.input_bits_log2 == bits_log2
+        yield f"folds on {2**bits_log2} bits", is_used and walk.folds_log2
+        yield f"triple steps on {2**bits_log2} bits", is_used and by_planes and walk.form == Form.TRIPLE
+    yield "nine planes", walk.last_plane == 8
+    yield "channelwise steps with one tile", walk.one_tile
+    yield "channelwise steps tap by tap", walk.is_channelwise and walk.form == Form.PIXEL
+    yield "results that all read one pixel", walk.bottom_taps and not (walk.row_hop and walk.column_hop)

@@ -8,11 +8,23 @@ from typing import Any
 import numpy as np
 
 from bitvgg.compiler import refusals
-from bitvgg_golden import SCORE_BITS, Add, AveragePool, Conv, Dense, Layer, Model, Pool, Requantizer, Upsample
+from bitvgg_golden import (
+    SCORE_BITS,
+    Add,
+    AveragePool,
+    Conv,
+    Dense,
+    Layer,
+    Model,
+    Pool,
+    Requantizer,
+    Upsample,
+)
 from bitvgg_golden.maps import Shape
 from bitvgg_golden.model import identity_table
 from bitvgg_target import limits
 from bitvgg_target.config import BEAT_BYTES, Config
+from bitvgg_target.cores import WIDE_FACTOR_BITS
 
 from .checks import require, require_equal
 from .rig import Rig
@@ -63,10 +75,10 @@ def shapes_past_a_limit_are_refused(rig: Rig) -> None:
     limit(lambda n: ((n, 1, 1), [Upsample()]), limits.MAX_SIDE // 2, "upsample1: 642×2 pixels")
     limit(lambda n: ((1, 1, 1), [_conv(channels=n)]), limits.MAX_CHANNELS, "conv1: 2049 channels")
     limit(lambda n: ((1, 1, 1), [_conv()] * n), limits.MAX_LAYERS, "model: 256 layers")
-    limit(lambda n: ((12, 12, 1), [_conv((1, n))]), limits.MAX_KERNEL, "conv1: a 1×12 kernel")
-    limit(lambda n: ((9, 9, 1), [_conv(stride=(n, 1))]), limits.MAX_STRIDE, "conv1: a stride of 5")
-    limit(lambda n: ((1, 1, 1), [_conv(padding=(0, 0, n, 0))]), limits.MAX_KERNEL, "conv1: padding of 12")
-    limit(lambda n: ((1, 1, 1), [Upsample((1, n))]), 2, "upsample1: a factor of 3")
+    limit(lambda n: ((33, 33, 1), [_conv((1, n))]), limits.MAX_KERNEL, "conv1: a 1×33 kernel")
+    limit(lambda n: ((9, 9, 1), [_conv(stride=(n, 1))]), limits.MAX_STRIDE, "conv1: a stride of 33")
+    limit(lambda n: ((1, 1, 1), [_conv(padding=(0, 0, n, 0))]), limits.MAX_KERNEL, "conv1: padding of 33")
+    limit(lambda n: ((1, 1, 1), [Upsample((1, n))]), limits.MAX_UPSAMPLING, "upsample1: a factor of 1025")
     limit(lambda n: ((1, 300, 1), [pool(size=(1, n))]), limits.MAX_POOL_SIDE, "pool1: a window or stride")
     limit(
         lambda n: ((1, 600, 1), [AveragePool((1, 2), _terms(), 8, stride=n)]),
@@ -90,21 +102,24 @@ def numbers_past_a_limit_are_refused(rig: Rig) -> None:
     limit(lambda n: _dense(1, SCORE_BITS, shift=n), 24, "fc1: channel 0: a shift of 25")
     for step in (1, drops.step):
         limit(lambda n: _dense(1, pivot=255, drop=n), drops[-1], "fc1: channel 0: the drop", step)
-    half = 2 ** (limits.FACTOR_BITS - 1)
+    half = 2 ** (WIDE_FACTOR_BITS - 1)
     limit(_add, half - 1, "add1: its factors reach")
     limit(_add, -half, "add1: its factors reach", -1)
-    limit(partial(_add, bits=SCORE_BITS), 127, "add1: its factors reach")
+    limit(partial(_add, bits=SCORE_BITS), 255, "add1: its factors reach")
 
 
 def sums_past_a_limit_are_refused(rig: Rig) -> None:
-    """A wide sum is taken only if the codes have stopped changing where a lane saturates."""
-    limit, apart = partial(_require_limit, rig.config), "channel 0: its sums .* tells apart only"
+    """A wide sum is taken only if the codes have stopped changing where a lane saturates, or if
+    they do not depend on its low bits.
+    """
+    limit, apart = partial(_require_limit, rig.config), "channel 0: its sums .* a span of"
     most = 2**limits.SUM_BITS // (255 * 128)
     limit(lambda n: _dense(n, SCORE_BITS, -128, multiplier=2**24), most, f"fc1: {apart}")
     for sign in (1, -1):
         steep = partial(_add, sign * 2**16, sources=4)
-        limit(lambda n, steep=steep: steep(multiplier=1, addend=128 << n, shift=n), 16, f"add1: {apart}")  # type: ignore[misc]
-    limit(lambda n: _add(2**16, sources=n, multiplier=1, shift=0), 128, "add1: .* beyond 32 bits")
+        limit(lambda n, steep=steep: steep(multiplier=3, addend=128 << n, shift=n), 17, f"add1: {apart}")  # type: ignore[misc]
+    limit(lambda n: _add(2**16, sources=n, multiplier=1, shift=21), 32, f"add1: {apart}")
+    limit(lambda n: _add(2**16, sources=n, multiplier=1, shift=0), 128, "add1: .* the limit is 32 bits")
 
 
 def maps_past_their_limit_in_ddr_are_refused(rig: Rig) -> None:

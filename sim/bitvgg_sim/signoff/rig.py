@@ -19,7 +19,7 @@ from bitvgg_target.registers import Register, Status
 from ..backends.protocol import Fault
 from ..backends.simulated_bus import SimulatedBus
 from ..stimulus.architectures import LayerShape, random_model
-from ..stimulus.random_graphs import random_images
+from ..stimulus.graph_builder import random_images
 from .checks import must_fail, require
 from .interruptions import Interruption, in_next_run
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 from numpy.random import Generator, default_rng
 
-from bitvgg_golden import SCORE_BITS, Concat, Model, Upsample
+from bitvgg_golden import SCORE_BITS, Concat, DepthToSpace, Model, Reshape, Slice, Upsample
 from bitvgg_golden.maps import ACTIVATION_BITS, Shape
 from bitvgg_target import limits
 from bitvgg_target.config import TAPS, Config
 from bitvgg_target.cores import parameter_tiles
 
-from .random_graphs import GraphBuilder
+from .graph_builder import GraphBuilder
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,9 @@ def every_operator(rng: Generator, config: Config) -> GraphBuilder:
     depthwise = graph.conv(first, config.lanes + 1, 4, weight_bits=8, padding=1, groups=config.lanes + 1)
     joined = graph.append(Concat(), graph.add([first, depthwise], 8), first)
     wider = graph.append(Upsample((1, 2)), graph.conv(joined, 3, 8, (1, 1), weight_bits=5))
+    mixed = graph.multiply(graph.look_up(graph.conv(wider, 8, 8, (1, 2), 8)), graph.dense(wider, 8, 8, 9), 8)
+    spread = graph.append(DepthToSpace((1, 2)), graph.append(Slice((0, 1, 0), (2, 3, 8)), mixed))
+    graph.append(Reshape((8,)), graph.interpolate_as_litert(spread, (1, 2)))
     graph.dense(graph.average_pool(wider, (2, 2), 4), 3, SCORE_BITS, weight_bits=2)
     return graph
 
@@ -68,9 +71,12 @@ def deep_and_narrow(rng: Generator, config: Config) -> GraphBuilder:
             newest = graph.append(Upsample(), newest)
         elif kind < 0.28:
             newest = graph.average_pool(newest, (2, 3), bits, stride=1, padding=1)
-        elif kind < 0.4 and newest:
+        elif kind < 0.34:
+            newest = graph.look_up(newest, bits, graph.pick((False, True)))
+        elif kind < 0.46 and newest:
             alike = [number for number, other in enumerate(graph.types) if other.shape == made.shape]
-            newest = graph.add([newest, graph.pick(alike)], bits)
+            pair = newest, graph.pick(alike)
+            newest = graph.add(pair, bits) if rng.random() < 0.7 else graph.multiply(*pair, bits)
         else:
             side = graph.pick((1, 3, 3, 3, 4))
             padding = tuple(
@@ -170,7 +176,7 @@ def _widest_pool(rng: Generator, config: Config) -> GraphBuilder:
 def _largest_kernel(rng: Generator, config: Config) -> GraphBuilder:
     """One sum's weights are more than weight RAM holds."""
     side = limits.MAX_KERNEL
-    graph = GraphBuilder((side + _between(rng, 0, 2), side + 2, _between(rng, 2, 3) * config.lanes + 1), rng)
+    graph = GraphBuilder((side + _between(rng, 0, 2), side + 2, config.lanes + 1), rng)
     graph.conv(0, graph.between(1, config.lanes), 8, (side, side), 8, stride=graph.between(1, 2))
     return graph
 

@@ -1,138 +1,31 @@
-"""Random graphs over every operator and width, with requantizers set so that every code occurs."""
+"""Random graphs over every operator and width."""
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from bitvgg_golden import (
     SCORE_BITS,
-    Add,
-    AveragePool,
     Concat,
-    Conv,
-    Dense,
-    Layer,
+    DepthToSpace,
     Model,
-    Output,
-    Pool,
-    Requantizer,
+    Reshape,
+    Slice,
     Upsample,
 )
-from bitvgg_golden.maps import ACTIVATION_BITS, Array, MapType, Shape
+from bitvgg_golden.maps import ACTIVATION_BITS, Array, Shape
 from bitvgg_golden.window import Window
 from bitvgg_target.config import TAPS
+from bitvgg_target.cores import WIDE_FACTOR_BITS
 from bitvgg_target.limits import FACTOR_BITS, MAX_KERNEL, MAX_STRIDE
 
-from .random_requantizers import for_codes, for_scores, is_exact, plain_scores, spreading
+from .graph_builder import GraphBuilder
 
-_UNSET = Requantizer(*np.zeros((3, 0), np.int64))
-# These keep a simulation short: each input table is a load of its own, and each step of the array a cycle.
-_MOST_TABLES = 128
+# This keeps a simulation short: each step of the array is a cycle.
 _MOST_STEPS = 12_000
-
-
-def random_images(input_shape: Shape, count: int, rng: np.random.Generator) -> Array:
-    return rng.integers(0, 256, (count, *input_shape), dtype=np.uint8)
-
-
-class GraphBuilder:
-    """Adds layers with random numbers. Each method takes and returns the numbers of maps.
-
-    The requantizers are set for three `images`: noise, noise of only the least and greatest codes, and all
-    the greatest. The last drives a channel whose weights have one sign to the end of its range.
-    A `plain` graph is as a trained one: it is set for noise alone, and has no awkward requantizers.
-    """
-
-    def __init__(
-        self, input_shape: Shape, rng: np.random.Generator, input_bits: int = 8, plain: bool = False
-    ) -> None:
-        self.rng, self.plain, channels = rng, plain, input_shape[2]
-        count = self.pick((1, channels)) if channels <= _MOST_TABLES else 1
-        tables = rng.integers(0, 2**input_bits, (count, 256), dtype=np.uint8)
-        tables[:, 0], tables[:, 255] = 0, 2**input_bits - 1
-        self.table = np.resize(tables, (channels, 256))
-        self.images = random_images(input_shape, 3, rng)
-        if not plain:
-            self.images[1], self.images[2] = self.images[1] // 128 * 255, 255
-        self.layers: list[Layer] = []
-        self.types = [MapType(input_shape, input_bits)]
-        self.codes = [self.table[np.arange(channels), self.images]]
-
-    def pick(self, items: Sequence[Any]) -> Any:
-        return items[self.rng.integers(len(items))]
-
-    def between(self, low: int, high: int) -> int:
-        return int(self.rng.integers(low, high + 1))
-
-    def conv(
-        self, source: int, channels: int, bits: int, size: Shape = (3, 3), weight_bits: int = 1, **more: Any
-    ) -> int:
-        made = self.types[source]
-        weights = self._weights((channels, *size, made.channels // more.get("groups", 1)), weight_bits)
-        return self._summing(
-            Conv(weights, _UNSET, bits, pad_code=self.between(0, made.top_code), **more), source
-        )
-
-    def dense(self, source: int, channels: int, bits: int, weight_bits: int = 1) -> int:
-        weights = self._weights((channels, math.prod(self.types[source].shape)), weight_bits)
-        return self._summing(Dense(weights, _UNSET, bits), source)
-
-    def pool(self, source: int, **window: Any) -> int:
-        return self.append(Pool(self.rng.random(self.types[source].channels) < 0.3, **window), source)
-
-    def average_pool(self, source: int, size: Shape, bits: int, **more: Any) -> int:
-        return self._summing(AveragePool(size, _UNSET, bits, **more), source)
-
-    def add(self, sources: Sequence[int], bits: int, factor_bits: int = 8) -> int:
-        shape = (len(sources), self.pick((1, self.types[sources[0]].channels)))
-        factors = self.rng.integers(-(2 ** (factor_bits - 1)), 2 ** (factor_bits - 1), shape)
-        every = np.broadcast_to(factors, (len(sources), self.types[sources[0]].channels))
-        return self._summing(Add(every, _UNSET, bits), *sources)
-
-    def append(self, layer: Layer, *sources: int) -> int:
-        self.types.append(layer.output(*(self.types[source] for source in sources)))
-        self.codes.append(layer.run(*(self.codes[source] for source in sources)))
-        self.layers.append(replace(layer, sources=sources))
-        return len(self.layers)
-
-    def model(self, more_outputs: Sequence[int] = ()) -> Model:
-        """Every map that nothing reads is an output."""
-        read = {source for layer in self.layers for source in layer.sources or ()}
-        numbers = [n for n in range(len(self.layers), 0, -1) if n not in read or n in more_outputs]
-        outputs = [Output(number, f"map {number}") for number in numbers]
-        return Model(self.types[0].shape, self.table, self.types[0].bits, self.layers, [], outputs=outputs)
-
-    def _weights(self, shape: Shape, bits: int) -> Array:
-        """Of two bits and symmetric, they are ternary."""
-        half = 2 ** (bits - 1)
-        if bits == 1:
-            weights, ends = self.rng.integers(0, 2, shape, dtype=np.int8) * 2 - 1, [-1, 1]
-        else:
-            ends = [self.pick((-half, -half, 1 - half, 1 - half, 0)), half - 1]
-            weights = self.rng.integers(ends[0], half, shape, dtype=np.int8)
-        for channel in np.flatnonzero(self.rng.random(len(weights)) < 0.1):
-            weights[channel] = self.pick(ends)
-        return weights
-
-    def _summing(self, draft: Any, *sources: int) -> int:
-        """Sums that are too wide for scores become 8-bit codes."""
-        reach = draft.reach(*(self.types[source] for source in sources))
-        if draft.bits == SCORE_BITS and is_exact(reach).all():
-            terms = (plain_scores if self.plain else for_scores)(reach, self.rng)
-            return self.append(replace(draft, requantizer=terms), *sources)
-        bits, sums = min(draft.bits, 8), draft.sums(*(self.codes[source] for source in sources))
-        sums = sums.reshape(-1, sums.shape[-1])
-        if self.plain:
-            terms = spreading(sums, bits, self.rng)
-            return self.append(replace(draft, requantizer=terms, bits=bits), *sources)
-        layer = replace(draft, requantizer=for_codes(sums, reach, bits, self.rng), bits=bits)
-        if self.rng.random() < 0.25:
-            top_code = self.between(2**bits // 2, 2**bits - 1)
-            layer = replace(layer, top_code=top_code, bottom_code=self.between(0, top_code // 2))
-        return self.append(layer, *sources)
+# Most windows stay within these, and a few go on to the limits.
+_USUAL_KERNEL, _USUAL_STRIDE = 11, 4
 
 
 def random_graph(rng: np.random.Generator, lanes: int) -> tuple[Model, Array]:
@@ -166,7 +59,7 @@ def _channels(graph: GraphBuilder, lanes: int) -> int:
 
 
 def _weight_bits(graph: GraphBuilder) -> int:
-    return int(graph.pick((1, 1, 1, 2, 8, graph.between(2, 8), graph.between(3, 7))))
+    return int(graph.pick((1, 1, 1, 2, 8, 8, 9, graph.between(2, 8), graph.between(3, 7))))
 
 
 def _window(graph: GraphBuilder, source: int, longest: int, is_pool: bool) -> tuple[Shape, Shape, Shape]:
@@ -180,14 +73,27 @@ def _window(graph: GraphBuilder, source: int, longest: int, is_pool: bool) -> tu
     size = tuple(min(size[axis], sides[axis] + sum(padding[axis::2])) for axis in (0, 1))
     padding = tuple(min(border, side - is_pool) for border, side in zip(padding, 2 * size, strict=True))
     size = tuple(min(size[axis], sides[axis] + sum(padding[axis::2])) for axis in (0, 1))
-    plain = tuple(min(side, MAX_STRIDE) for side in size) if is_pool else (1, 1)
-    return size, graph.pick((plain, plain, tuple(graph.between(1, MAX_STRIDE) for _ in size))), padding
+    plain = tuple(min(side, _USUAL_STRIDE) for side in size) if is_pool else (1, 1)
+    return size, graph.pick((plain, plain, tuple(graph.between(1, _USUAL_STRIDE) for _ in size))), padding
+
+
+def _long_window(graph: GraphBuilder, source: int) -> tuple[Shape, Shape, Shape]:
+    """Along one axis, up to the limits."""
+    axis, length = graph.between(0, 1), graph.pick((MAX_KERNEL, graph.between(_USUAL_KERNEL, MAX_KERNEL)))
+    before = graph.between(0, MAX_KERNEL)
+    after = graph.between(max(length - before - graph.types[source].shape[axis], 0), MAX_KERNEL)
+    stride = graph.pick((1, 2, MAX_STRIDE, graph.between(1, MAX_STRIDE)))
+    if axis:
+        return (1, length), (1, stride), (0, before, 0, after)
+    return (length, 1), (stride, 1), (before, 0, after, 0)
 
 
 def _conv(graph: GraphBuilder, source: int, bits: int, lanes: int) -> int | None:
-    size, stride, padding = _window(graph, source, MAX_KERNEL, is_pool=False)
+    size, stride, padding = _window(graph, source, _USUAL_KERNEL, is_pool=False)
     if graph.rng.random() < 0.03:
-        padding = tuple(graph.between(border, MAX_KERNEL) for border in padding)
+        padding = tuple(graph.between(border, _USUAL_KERNEL) for border in padding)
+    elif graph.rng.random() < 0.08:
+        size, stride, padding = _long_window(graph, source)
     inputs, channels, groups = graph.types[source].channels, _channels(graph, lanes), 1
     if graph.rng.random() < 0.3:
         groups = graph.pick((inputs, inputs, math.gcd(inputs, graph.pick((2, 3, 12)))))
@@ -200,7 +106,8 @@ def _conv(graph: GraphBuilder, source: int, bits: int, lanes: int) -> int | None
         source, channels, bits, size, weight_bits, stride=stride, padding=padding, groups=groups
     )
     can_pool = bits != SCORE_BITS and min(graph.types[made].shape[:2]) >= 2
-    return graph.pool(made) if can_pool and graph.rng.random() < 0.2 else made
+    made = graph.pool(made) if can_pool and graph.rng.random() < 0.2 else made
+    return _table(graph, made, 8, lanes) if bits == 8 and graph.rng.random() < 0.2 else made
 
 
 def _dense(graph: GraphBuilder, source: int, bits: int, lanes: int) -> int | None:
@@ -247,30 +154,97 @@ def _add(graph: GraphBuilder, source: int, bits: int, lanes: int) -> int:
     return graph.add(
         _partners(graph, source, lanes, True),
         bits,
-        8 if bits == SCORE_BITS else graph.pick((2, 8, FACTOR_BITS)),
+        8 if bits == SCORE_BITS else graph.pick((2, 8, FACTOR_BITS, WIDE_FACTOR_BITS)),
     )
 
 
-def _concat(graph: GraphBuilder, source: int, bits: int, lanes: int) -> int:
-    return graph.append(Concat(), *_partners(graph, source, lanes, False))
+def _multiply(graph: GraphBuilder, source: int, bits: int, lanes: int) -> int:
+    other, shape = _partners(graph, source, lanes, True)[0], graph.types[source].shape
+    if graph.rng.random() < 0.6:
+        stops = tuple(graph.pick((1, side)) for side in shape)
+        other = graph.append(Slice((0,) * len(shape), stops), other)
+        if math.prod(stops[:-1]) == 1 and graph.rng.random() < 0.5:
+            other = graph.dense(other, stops[-1], 8)
+    return graph.multiply(source, other, bits)
+
+
+def _table(graph: GraphBuilder, source: int, bits: int, lanes: int) -> int:
+    is_shared = graph.types[source].channels > 3 * lanes or graph.rng.random() < 0.5
+    return graph.look_up(source, min(bits, 8), is_shared)
+
+
+def _interpolate(graph: GraphBuilder, source: int, bits: int, lanes: int) -> int | None:
+    *sides, channels = graph.types[source].shape
+    size = tuple(graph.pick((2 * side, 2 * side, 4 * side - 3, graph.between(1, 9))) for side in sides)
+    if math.prod(size) * channels > 600 * lanes:
+        return None
+    if graph.rng.random() < 0.5:
+        return graph.interpolate_as_litert(source, size, graph.pick((False, True)))
+    # Only narrow weights give scores.
+    return graph.interpolate(source, size, min(bits, 8) if max(size) > 7 else bits, graph.pick((False, True)))
+
+
+def _concat(graph: GraphBuilder, source: int, bits: int, lanes: int) -> int | None:
+    shape = graph.types[source].shape
+    if len(shape) == 1 or graph.rng.random() < 0.5:
+        return graph.append(Concat(), *_partners(graph, source, lanes, False))
+    if math.prod(shape[:2]) > 200:
+        return None
+    axis, parts = graph.between(0, 1), _partners(graph, source, lanes, True)
+    starts = tuple(graph.between(0, shape[n] - 1) * (n == axis) for n in range(3))
+    return graph.append(Concat(axis), graph.append(Slice(starts, shape), parts[0]), *parts[1:])
+
+
+def _slice(graph: GraphBuilder, source: int, bits: int, lanes: int) -> int:
+    def kept(side: int) -> tuple[int, int, int]:
+        start = graph.between(0, side // 2)
+        some = start, graph.between((start + side) // 2 + 1, side), graph.pick((1, 1, 2, graph.between(1, 5)))
+        return some if graph.rng.random() < 0.6 else (0, side, 1)
+
+    starts, stops, steps = zip(*map(kept, graph.types[source].shape), strict=True)
+    return graph.append(Slice(starts, stops, steps), source)
 
 
 def _upsample(graph: GraphBuilder, source: int, bits: int, lanes: int) -> int | None:
-    if math.prod(graph.types[source].shape[:2]) > 200:
+    factors = graph.pick(((2, 2), (1, 2), (2, 1), (graph.between(1, 5), graph.between(1, 5))))
+    if math.prod((*graph.types[source].shape[:2], *factors)) > 800:
         return None
-    return graph.append(Upsample(graph.pick((2, 2, (1, 2), (2, 1)))), source)
+    return graph.append(Upsample(factors), source)
+
+
+def _depth_to_space(graph: GraphBuilder, source: int, bits: int, lanes: int) -> int | None:
+    """Usually after a convolution that is made for it."""
+    factors = graph.pick(((2, 2), (graph.between(1, 4), graph.between(1, 4))))
+    (*sides, channels), block = graph.types[source].shape, math.prod(factors)
+    if math.prod(sides) * block > 600:
+        return None
+    if channels % block:
+        source = graph.conv(source, block * graph.between(1, lanes + 2), min(bits, 8), (1, 1))
+    return graph.append(DepthToSpace(factors), source)
+
+
+def _reshape(graph: GraphBuilder, source: int, bits: int, lanes: int) -> int | None:
+    def divisor(number: int) -> int:
+        return int(graph.pick([part for part in range(1, number + 1) if number % part == 0]))
+
+    size = math.prod(graph.types[source].shape)
+    channels = graph.pick((graph.types[source].channels, divisor(size)))
+    rows = divisor(size // channels)
+    if size // channels > 200 or channels > 20 * lanes:
+        return None
+    shape = (rows, size // channels // rows, channels)
+    return graph.append(Reshape((size,) if size == channels and graph.rng.random() < 0.5 else shape), source)
 
 
 _Grower = Callable[[GraphBuilder, int, int, int], int | None]
+_ON_VECTORS: Sequence[_Grower] = (_dense, _dense, _add, _multiply, _table, _concat, _slice, _reshape)
 _ON_MAPS: Sequence[_Grower] = (
-    *[_conv] * 6,
-    _dense,
-    _dense,
+    *_ON_VECTORS,
+    *[_conv] * 9,
     _pool,
     _pool,
     _average_pool,
-    _add,
-    _concat,
+    _interpolate,
     _upsample,
+    _depth_to_space,
 )
-_ON_VECTORS: Sequence[_Grower] = (_dense, _dense, _add, _concat)

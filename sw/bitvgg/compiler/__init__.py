@@ -1,6 +1,7 @@
 """Compiles a model for one engine. `plan.py` lists the passes."""
 
-from .legalise import Refusal, check_model, refusals
+from .legalise import BrokenLimit, check_model, refusals
+from .limits import LIMITS
 from .link import compile_model
 
-__all__ = ["Refusal", "check_model", "compile_model", "refusals"]
+__all__ = ["LIMITS", "BrokenLimit", "check_model", "compile_model", "refusals"]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from bitvgg_target.isa import Compute, Move, Store, Walk
 
 from .buffers import Access, ChipMap
-from .tasks import Rect
+from .geometry import Rect
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,8 @@ class Work:
     """A COMPUTE with its WALK, and with its STORE unless its sums are unfinished.
 
     Its first row of results reads `source` above row `first_rows_end`, and each next `more_rows` more.
-    The results go to `rect`, of `target` if they stay on chip. In a sampled program, it `stands_for` many.
+    The results go to `rect`, of `target` if they stay on chip. It `writes` whatever its STORE uses.
+    In a sampled program, it `stands_for` many.
     """
 
     walk: Walk

@@ -9,16 +9,16 @@ from itertools import groupby
 from typing import NamedTuple
 
 from bitvgg_target.config import BEAT_BYTES, MAP_ADDRESS_BITS
-from bitvgg_target.isa import MAX_EXTENT, RUN_BITS, Block, Region, Source, Transfer, thirds
+from bitvgg_target.isa import MAX_EXTENT, RUN_BITS, Block, Hop, Region, Source, Transfer, thirds
 from bitvgg_target.layout import Layout, ceil_div
 
-from .tasks import Rect
+from .geometry import Rect
 
 _ADDRESSES = 2**MAP_ADDRESS_BITS
 
 
 class Access(NamedTuple):
-    """Addresses of "maps" or "weights" on chip, or bytes of a DDR region."""
+    """Addresses of "maps", "weights" or "tables" on chip, or bytes of a DDR region."""
 
     space: str | Region
     start: int
@@ -53,13 +53,21 @@ class ChipMap:
             last_row=len(rect.rows) - 1,
             last_column=len(rect.columns) - 1,
             last_word=len(words) // groups - 1,
-            row_stride=self.row_stride % _ADDRESSES,
-            column_stride=len(self.words),
+            row_stride=(rect.rows.step // 3 + 1) * self.row_stride % _ADDRESSES,
+            column_stride=(rect.columns.step // 3 + 1) * len(self.words) % _ADDRESSES,
             address=self._address(block_row, block_column, words.start),
             row_phase=row_phase,
             column_phase=column_phase,
             word_phase=thirds(words.start % 9),
         )
+
+    def hops(self, rect: Rect) -> tuple[Hop, Hop]:
+        """Between the rows of that block, and between its columns."""
+        down, across = (
+            Hop(span.step % 3, span.step // 3 * stride % _ADDRESSES)
+            for span, stride in zip(rect, (self.row_stride, len(self.words)), strict=True)
+        )
+        return down, across
 
     def source(self, y: int, x: int, word: int) -> tuple[Source, int, int, int]:
         """For a COMPUTE that starts there, which may be in the padding: its source, y, x and word.
@@ -119,7 +127,8 @@ class DdrMap:
             start = (whole.start * layout.height * layout.width + words.start - whole.start) * BEAT_BYTES
         row = layout.width * pixel
         start += self.offset + rect.rows.start * row + rect.columns.start * pixel
-        loops = [(len(rect.columns), pixel), (len(rect.rows), row), (groups, layout.height * row)]
+        loops = [(len(rect.columns), pixel * rect.columns.step), (len(rect.rows), row * rect.rows.step)]
+        loops.append((groups, layout.height * row))
         return _transfer(self.region, start, size, loops)
 
 

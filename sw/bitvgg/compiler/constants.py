@@ -1,25 +1,32 @@
-"""Encodes weights, parameters and input tables as the bytes that the loader reads."""
+"""Encodes weights, parameters and tables as the bytes that the loader reads."""
 
 import numpy as np
 
 from bitvgg_golden.maps import Array
 from bitvgg_golden.requantizer import NO_TIES
 from bitvgg_target.config import BEAT_BYTES, COLUMN_BITS, TAPS, Config
-from bitvgg_target.cores import RISE_SHIFT, ChannelParameters, parameter_repeats_log2, parameter_tiles
-from bitvgg_target.isa import TABLE_ENTRIES, Arithmetic
+from bitvgg_target.cores import (
+    CHANNEL_BITS,
+    NARROW_FACTOR_BITS,
+    RISE_SHIFT,
+    WIDE_FACTOR_BITS,
+    ChannelParameters,
+    parameter_repeats_log2,
+    parameter_tiles,
+)
+from bitvgg_target.isa import TABLE_ENTRIES, Arithmetic, Form
 from bitvgg_target.layout import Layout
-from bitvgg_target.limits import ACCUMULATOR_BITS, ADDEND_BITS, FACTOR_BITS, MULTIPLIER_BITS, SHIFTS
+from bitvgg_target.limits import ACCUMULATOR_BITS, ADDEND_BITS, MULTIPLIER_BITS, SHIFTS
 
+from .encodings import BYTE_PLANES, Encoding
 from .numbers import Numbers, lane_numbers
 from .plan import Plan
 from .tasks import SCORE_BYTES, Task
-from .terms import STEP_SIZES, Part, Term, first_word
+from .terms import STEP_SIZES, Part, Term
 from .walks import tap_offsets
 
 # Where each quarter of the digits lies in a tile.
 _QUARTER_ORDER = [0, 2, 1, 3]
-# The planes from this one on are shifted by the accumulator, after the shared lane's part has been added.
-_FIRST_HIGH_PLANE = 4
 
 
 def encode_constants(plan: Plan) -> bytes:
@@ -28,26 +35,28 @@ def encode_constants(plan: Plan) -> bytes:
         numbers = lane_numbers(task)
         for part in plan.weights.parts[task]:
             pieces += map(_in_fill_order, encode_part(plan, task, part, numbers))
-    tables = np.zeros((len(plan.maps.tables), TABLE_ENTRIES, BEAT_BYTES), np.uint8)
-    tables[..., : plan.config.word_bytes] = plan.maps.tables
+    every = np.concatenate([plan.maps.tables, plan.lookups.tables])
+    tables = np.zeros((len(every), TABLE_ENTRIES, BEAT_BYTES), np.uint8)
+    tables[..., : plan.config.word_bytes] = every
     return b"".join([*pieces, tables.tobytes()])
 
 
 def encode_part(plan: Plan, task: Task, part: Part, numbers: Numbers) -> list[Array]:
     """For each term, the bytes of its tiles, without the repeats."""
     config, headers = plan.config, []
+    fill = plan.maps.fills[(task.lookup.before or task.sources[0]) if task.lookup else task.result]
     encoded: list[list[Array]] = [[] for _ in part.terms]
     for group in part.groups:
         excess = np.zeros(config.lanes, np.int64)
         for term, tiles in zip(part.terms, encoded, strict=True):
             source = plan.maps.layouts[term.operand.source]
-            if term.quarters:
+            if term.encoding.is_channelwise:
                 tiles.append(_factor_tiles(task, term, group, part.share, config))
             else:
                 bits, surplus = _array_tiles(task, term, group, part.share, source)
                 tiles.append(bits)
                 excess += surplus
-        headers.append(_parameter_tiles(task, group, numbers, excess, plan.maps.fills[task.result], config))
+        headers.append(_parameter_tiles(task, group, numbers, excess, fill, config))
     bodies = [
         tiles[:1] if term.encoding.one_tile else tiles
         for term, tiles in zip(part.terms, encoded, strict=True)
@@ -86,7 +95,7 @@ def _array_tiles(task: Task, term: Term, group: int, share: int, source: Layout)
     )
     kernel = np.zeros((lanes, rows, columns, words * codes), np.int16)
     wanted = range(term.extent.words.start * codes, term.extent.words.stop * codes)
-    origin = first_word(term.extent.words, term.form) * codes
+    origin = term.first_word * codes
     for lane, output in zip(used, outputs, strict=True):
         start, own = int(term.operand.starts[output]), weights[output - outputs[0]]
         first, stop = max(start, wanted.start), min(start + own.shape[2], wanted.stop)
@@ -96,34 +105,55 @@ def _array_tiles(task: Task, term: Term, group: int, share: int, source: Layout)
             ]
     steps = _by_step((kernel * share).reshape(lanes, rows, columns, words, codes), term)
 
-    if encoding.arithmetic == Arithmetic.SIGNS:
-        planes, values = (steps >= 0)[:, None], np.array([2], np.int64)
+    # The shared lane counts `neither` where the sum needs one less, for each pair that it counts.
+    top_code, at_once = 2**source.bits - 1, encoding.planes_at_once
+    pairs = len(steps) * codes * (3 if term.form == Form.TRIPLE else TAPS) // 2
+    if encoding.signs:
+        planes, places = (steps >= 0)[:, None], np.array([2], np.int64)
         # What is no part of the kernel has a weight of +1, and reads the pad code.
-        excess = encoding.pad_code * (steps == 0).sum(axis=(0, 1, 2), dtype=np.int64) - len(steps)
+        excess = encoding.pad_code * (steps == 0).sum(axis=(0, 1, 2), dtype=np.int64) + top_code * pairs
     else:
-        top, is_signed = encoding.planes - 1, encoding.arithmetic == Arithmetic.SIGNED
-        values = 1 << np.arange(encoding.planes, dtype=np.int64)
-        planes = (steps + (is_signed << top))[:, None] & values.astype(np.int16)[:, None, None, None] != 0
-        # The shared lane negates by inverting, which leaves each sign plane's step one short, at its scale.
-        scale = 2 ** (_FIRST_HIGH_PLANE * (top >= _FIRST_HIGH_PLANE))
-        excess = np.full(lanes, -is_signed * len(steps) * scale, np.int64)
+        numbers = _plane_numbers(encoding, lanes)[:, :, None]
+        stored = np.tile(steps[..., : lanes // encoding.folds], encoding.folds) + np.int16(encoding.offset)
+        planes = stored[:, None] & (1 << numbers).astype(np.int16) != 0
+        places = 1 << at_once * np.arange(encoding.steps, dtype=np.int64)
+        excess = np.full(lanes, encoding.offset * top_code * pairs, np.int64)
 
     by_quarter = np.moveaxis(planes.reshape(*planes.shape[:3], lanes // 4, -1, lanes), 4, 2)
     both_zero = (~by_quarter[..., ::2, :] & ~by_quarter[..., 1::2, :]).sum(axis=(0, 2, 3, 4), dtype=np.int64)
-    excess += (2**source.bits - 1) * values @ both_zero
-    return by_quarter[:, :, _QUARTER_ORDER] if source.bits == 2 else by_quarter, excess
+    fold_places = 1 << np.arange(0, BYTE_PLANES, BYTE_PLANES // encoding.folds, dtype=np.int64)
+    excess[: lanes // encoding.folds] += (
+        top_code * fold_places @ (places @ both_zero).reshape(encoding.folds, -1)
+    )
+    if encoding.arithmetic == Arithmetic.DIGITS:
+        by_quarter = by_quarter.reshape(len(steps), 4, 2, -1).swapaxes(1, 2)
+    return by_quarter[:, :, _QUARTER_ORDER] if by_quarter.shape[2] == 4 else by_quarter, excess
+
+
+def _plane_numbers(encoding: Encoding, lanes: int) -> Array:
+    """Which plane of the weights lies at each (step, tap, lane)."""
+    by_step = encoding.planes_at_once * np.arange(encoding.steps)
+    by_tap = (np.arange(TAPS) % 3 > 0) * (encoding.form == Form.TRIPLE)
+    by_lane = np.arange(lanes) // (lanes // encoding.folds) * (BYTE_PLANES // encoding.folds)
+    return by_step[:, None, None] + by_tap[:, None] + by_lane
 
 
 def _factor_tiles(task: Task, term: Term, group: int, share: int, config: Config) -> Array:
     used, weights, _ = _own_weights(task, term, group, config.lanes)
-    kernel = np.zeros((config.lanes, 3 * term.turns[0], 3 * term.turns[1], 1, 1), np.int64)
-    kernel[used, : weights.shape[1], : weights.shape[2], 0] = weights
-    by_quarter = _by_step(kernel * share, term).reshape(-1, TAPS, 4, config.lanes // 4)[:, :, : term.quarters]
-    factors = np.moveaxis(by_quarter, 1, -1).reshape(term.steps, -1)
+    rows, columns, _ = STEP_SIZES[term.form]
+    kernel = np.zeros((config.lanes, rows * term.turns[0], columns * term.turns[1]), np.int64)
+    kernel[used, : weights.shape[1], : weights.shape[2]] = weights[..., 0]
     if term.encoding.one_tile:
-        factors = np.full_like(factors[:1], factors[0, 0])
-    bits = (factors[..., None] >> np.arange(FACTOR_BITS) & 1).astype(bool).reshape(len(factors), -1)
-    return np.pad(bits, ((0, 0), (0, (config.tile_bits >> term.encoding.repeats_log2) - bits.shape[1])))
+        kernel = np.full_like(kernel[:, :rows, :columns], term.operand.extremes[0])
+    taps = [kernel[:, y::rows, x::columns].reshape(config.lanes, -1).T for y, x in np.ndindex(rows, columns)]
+    widths = [WIDE_FACTOR_BITS, *[NARROW_FACTOR_BITS] * (TAPS - 1)]
+    fields = [
+        share * tap[..., None] >> np.arange(width) & 1 for tap, width in zip(taps, widths, strict=False)
+    ]
+    bits = np.concatenate(fields, axis=2).astype(bool)
+    bits = np.pad(bits, ((0, 0), (0, 0), (0, CHANNEL_BITS - bits.shape[2])))
+    tiles = bits.reshape(len(bits), parameter_tiles(config), -1)
+    return tiles[:, : 1 if term.encoding.one_tile else term.encoding.tiles]
 
 
 def _parameter_tiles(
@@ -139,9 +169,10 @@ def _parameter_tiles(
             parameters = ChannelParameters(
                 multiplier=numbers.multiplier[channel] % 2**MULTIPLIER_BITS,
                 addend=numbers.addend[channel] % 2**ADDEND_BITS,
-                bias=(-numbers.centre[channel] - int(excess[lane])) % 2**ACCUMULATOR_BITS,
+                bias=(task.offset - numbers.centre[channel] - int(excess[lane])) % 2**ACCUMULATOR_BITS,
                 rise=numbers.rise[channel] >> RISE_SHIFT,
                 shift=SHIFTS.index(numbers.shift[channel] + 8 * byte),
+                coarse=numbers.coarse[channel],
                 ties=numbers.tie_parity[channel] != NO_TIES,
                 parity=numbers.tie_parity[channel] == 1,
                 minimum=bool(task.pooling and task.pooling.minimum[channel]),

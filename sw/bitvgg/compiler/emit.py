@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
 from itertools import count, groupby, product
 
+from bitvgg_golden.window import Window
 from bitvgg_target.config import BEAT_BYTES
 from bitvgg_target.isa import (
     SUM_SLOTS,
@@ -18,14 +19,18 @@ from bitvgg_target.isa import (
 
 from .actions import Action, Load, Work
 from .buffers import Access, ChipMap, DdrMap, constants_transfer
+from .geometry import Rect, Spans
+from .lookups import HeldTables
 from .plan import Plan
-from .sampling import every_patch, sample_patches
+from .sampling import Turn, every_patch, sample_patches
 from .segments import Segment
-from .tasks import INPUT, POINT, Rect, Spans, Task
-from .terms import Part, Term, first_word
-from .walks import walk_for
+from .tasks import INPUT, POINT, Operand, Task
+from .terms import Part, Term
+from .walks import strides, walk_for
 
 TABLE_BYTES = TABLE_ENTRIES * BEAT_BYTES
+# They share one port, so a load of any keeps the writer from all.
+_RESULT_TABLES = Access("tables", 0, 1)
 
 
 def emit_setup(plan: Plan) -> list[Action]:
@@ -58,6 +63,14 @@ def _table_load(plan: Plan, table: int, layer: int) -> Load:
     return Load(LoadTable(layer=layer, transfer=constants_transfer(offset, TABLE_BYTES)))
 
 
+def _result_table_load(plan: Plan, tables: range, first: int, layer: int) -> Load:
+    offset = plan.weights.stored_bytes + (len(plan.maps.tables) + tables.start) * TABLE_BYTES
+    transfer = constants_transfer(offset, len(tables) * TABLE_BYTES)
+    return Load(
+        LoadTable(layer=layer, transfer=transfer, for_results=True, table=first), writes=[_RESULT_TABLES]
+    )
+
+
 def _ranges(spans: Spans) -> list[range]:
     return list(map(range, spans[0].tolist(), spans[1].tolist()))
 
@@ -75,7 +88,7 @@ def _blocks(rect: Rect) -> Iterator[Rect]:
 class _Emitter:
     def __init__(self, plan: Plan, in_ddr: Mapping[int, DdrMap], sampled: bool) -> None:
         self.plan, self.in_ddr = plan, in_ddr
-        self._patches = sample_patches if sampled else every_patch
+        self._sampled, self._held_tables = sampled, HeldTables()
         self._stands_for = 1.0
         self.actions: list[Action] = []
         self._table = 0 if len(plan.maps.tables) == 1 else None
@@ -90,14 +103,24 @@ class _Emitter:
         }
 
     def patch_by_patch(self, index: int, segment: Segment) -> None:
-        rows, columns = (list(map(_ranges, segment.spans(axis))) for axis in (0, 1))
+        results = [segment.spans(axis) for axis in (0, 1)]
+        rows, columns = (list(map(_ranges, spans)) for spans in results)
+        read = [
+            [
+                _ranges(
+                    segment.tasks[buffer.position].source_spans(buffer.source, axis, spans[buffer.position])
+                )
+                for axis, spans in enumerate(results)
+            ]
+            for buffer in segment.buffers
+        ]
         computes = sum(len(self.plan.weights.terms(task)) for task in segment.tasks)
-        chosen = self._patches(len(rows[-1]), len(columns[-1]), computes)
+        chosen = self._patches(segment, len(rows[-1]), len(columns[-1]), computes)
         for turn, (row, column, self._stands_for) in enumerate(chosen):
             rects = [Rect(down[row], across[column]) for down, across in zip(rows, columns, strict=True)]
             buffers = {
                 (buffer.position, buffer.source): ChipMap(
-                    rects[buffer.position],
+                    Rect(read[place][0][row], read[place][1][column]),
                     range(self.plan.maps.layouts[buffer.source].words),
                     self.plan.addresses[index, place, turn % buffer.copies],
                 )
@@ -115,7 +138,7 @@ class _Emitter:
                     self._load(task, number, sources[number])
                 target = buffers.get((position + 1, task.result)) or self._whole.get(task.result)
                 for part in self.plan.weights.parts[task]:
-                    self._part(task, part, rects[position + 1], partial(_own_source, sources), target)
+                    self._part(task, part, rects[position], partial(_own_source, sources), target)
 
     def term_by_term(self, index: int, segment: Segment) -> None:
         (task,), (buffer,), turns = segment.tasks, segment.buffers, count()
@@ -123,15 +146,17 @@ class _Emitter:
         held: tuple[int, ChipMap] | None = None
 
         @cache
-        def needed(axis: int, kernel: range) -> list[range]:
-            return _ranges(task.source_spans(axis, patches[axis], kernel))
+        def needed(operand: Operand, axis: int, kernel: range) -> list[range]:
+            return _ranges(task.needed_spans(operand, axis, patches[axis], kernel))
 
         def source_of(row: int, column: int, term: Term) -> ChipMap:
             nonlocal held
             number, extent = term.operand.source, term.extent
             if number in self._whole:
                 return self._whole[number]
-            rect = Rect(needed(0, extent.rows)[row], needed(1, extent.columns)[column])
+            rect = Rect(
+                needed(term.operand, 0, extent.rows)[row], needed(term.operand, 1, extent.columns)[column]
+            )
             if not held or (held[0], held[1].rect, held[1].words) != (number, rect, extent.words):
                 held = (
                     number,
@@ -142,11 +167,16 @@ class _Emitter:
 
         (rows, columns), target = map(_ranges, patches), self._whole.get(task.result)
         for part in self.plan.weights.parts[task]:
-            chosen = self._patches(len(rows), len(columns), len(part.terms))
+            chosen = self._patches(segment, len(rows), len(columns), len(part.terms))
             for row, column, self._stands_for in chosen:
                 self._part(
                     task, part, Rect(rows[row], columns[column]), partial(source_of, row, column), target
                 )
+
+    def _patches(self, segment: Segment, rows: int, columns: int, computes: int) -> list[Turn]:
+        """Where a task gathers in several patterns, one patch does not stand for another."""
+        are_alike = not any(task.gathered and len(task.patterns) > 1 for task in segment.tasks)
+        return (sample_patches if self._sampled and are_alike else every_patch)(rows, columns, computes)
 
     def _part(
         self,
@@ -156,12 +186,16 @@ class _Emitter:
         source_of: Callable[[Term], ChipMap],
         target: ChipMap | None,
     ) -> None:
-        rect = patch.overlap(part.region)
+        rect = part.region.within(patch)
         if not rect.pixels:
             return
         if task.unpooled is not None and task.unpooled in self.in_ddr:
             self._work(task, part, part.terms[0], _unpooled(task, rect), source_of, None, task.unpooled)
-        for block, term in product(_blocks(rect) if len(part.terms) > 1 else [rect], part.terms):
+        blocks = list(_blocks(rect)) if len(part.terms) > 1 else [rect]
+        if task.lookup and task.lookup.before is not None and task.lookup.before in self.in_ddr:
+            for block, term in product(blocks, part.terms):
+                self._work(task, part, term, block, source_of, None, task.lookup.before)
+        for block, term in product(blocks, part.terms):
             self._work(task, part, term, block, source_of, target, task.result)
 
     def _work(
@@ -175,17 +209,10 @@ class _Emitter:
         result: int,
     ) -> None:
         address, source = self._weights(task, term), source_of(term)
-        pooled, window = result == task.result, task.window
+        pooled, stride = result != task.unpooled, strides(task, term)
         pool = task.pool_window if pooled else POINT
-        y, x = (
-            (rect[axis].start * pool.stride[axis] - pool.padding[axis])
-            // task.repeats[axis]
-            * window.stride[axis]
-            - window.padding[axis]
-            + term.extent[axis].start
-            for axis in (0, 1)
-        )
-        where, first_y, first_x, word = source.source(y, x, first_word(term.extent.words, term.form))
+        y, x = (_corner(task, term, pool, axis, rect[axis].start) for axis in (0, 1))
+        where, first_y, first_x, word = source.source(y, x, term.first_word)
         compute = Compute(
             layer=task.layer,
             last_group=len(part.groups) - 1,
@@ -195,8 +222,8 @@ class _Emitter:
             y=first_y,
             x=first_x,
             word=word,
-            second_row=rect.rows.start % task.repeats[0],
-            second_column=rect.columns.start % task.repeats[1],
+            row_repeat=rect.rows.start % task.repeats[0],
+            column_repeat=rect.columns.start % task.repeats[1],
             parameter_address=address,
             weight_address=address + term.headers,
             resume=term is not part.terms[0],
@@ -211,8 +238,8 @@ class _Emitter:
                 compute,
                 source,
                 Access("weights", address, address + term.tiles),
-                y + (pool.size[0] - 1) * window.stride[0] + len(term.extent.rows),
-                pool.stride[0] * window.stride[0],
+                y + (pool.size[0] - 1) * stride[0] + len(term.extent.rows),
+                max(pool.stride[0] * stride[0], 1),
                 rect,
                 store,
                 on_chip,
@@ -226,15 +253,25 @@ class _Emitter:
     ) -> tuple[Store, ChipMap | None, list[Access]]:
         layout, groups, in_ddr = self.plan.maps.layouts[result], part.groups, self.in_ddr.get(result)
         words = range(layout.group_words(groups[0]).start, layout.group_words(groups[-1]).stop)
+        buffer = target or ChipMap(rect, words, 0)
         store = Store(
             layer=task.layer,
-            block=(target or ChipMap(rect, words, 0)).block(rect, words, len(groups)),
+            block=buffer.block(rect, words, len(groups)),
             to_map=target is not None,
             to_ddr=in_ddr is not None,
         )
+        store.row_hop, store.column_hop = buffer.hops(rect)
         if in_ddr:
             store.transfer = in_ddr.transfer(rect, words, len(groups))
-        return store, target, [place.access for place in (target, in_ddr) if place]
+        used = [place.access for place in (target, in_ddr) if place]
+        if task.lookup and result == task.result:
+            tables = self.plan.lookups.needed[task, groups[0]]
+            store.table, is_missing = self._held_tables.place(tables)
+            store.through_table, store.table_by_word = True, len(tables) > 1
+            used.append(_RESULT_TABLES)
+            if is_missing:
+                self.actions.append(_result_table_load(self.plan, tables, store.table, task.layer))
+        return store, target, used
 
     def _weights(self, task: Task, term: Term) -> int:
         """Where the term's tiles are, after loading them if need be."""
@@ -279,6 +316,14 @@ class _Emitter:
 
 def _own_source(sources: Mapping[int, ChipMap], term: Term) -> ChipMap:
     return sources[term.operand.source]
+
+
+def _corner(task: Task, term: Term, pool: Window, axis: int, result: int) -> int:
+    """The first source pixel that a term reads for that result."""
+    if term.operand.lines:
+        return term.operand.lines[axis].at(result) + term.extent[axis].start
+    first_sum = (result * pool.stride[axis] - pool.padding[axis]) // task.repeats[axis]
+    return first_sum * task.window.stride[axis] - task.window.padding[axis] + term.extent[axis].start
 
 
 def _unpooled(task: Task, rect: Rect) -> Rect:

@@ -7,6 +7,7 @@ from bitvgg_target.isa import RESULT_CREDITS, End, Instruction, Region, Walk
 
 from .actions import Action, Load, Work, meet
 from .buffers import Access
+from .geometry import between
 
 
 def mark_hazards(actions: Sequence[Action]) -> list[Instruction]:
@@ -62,4 +63,4 @@ def _unwritten(work: Work, writing: Work | None) -> int:
     if writing.target != work.source:
         return 0
     rows, columns = writing.rect
-    return min(len(range(max(work.first_rows_end, rows.start), rows.stop)) * len(columns), RESULT_CREDITS)
+    return min(len(between(rows, work.first_rows_end, rows.stop)) * len(columns), RESULT_CREDITS)

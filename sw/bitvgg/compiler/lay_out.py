@@ -65,6 +65,9 @@ def lay_out(model: Model, tasks: Sequence[Task], config: Config) -> tuple[list[T
         operand = task.operands[0]
         if any(task.window.padding) and operand.is_binary:
             fills[operand.source] = int(np.clip(task.pad_code, *ranges[operand.source]))
+    for task in tasks:
+        if task.lookup:
+            fills[task.result] = int(task.lookup.table[0, fills[task.sources[0]]])
     return tasks, Maps(layouts, fills, tables.transpose(0, 2, 1), word_tables)
 
 

@@ -88,7 +88,7 @@ class Storing:
     """A whole store. The writer is `free` once it has taken every word and asked for every burst."""
 
     def __init__(self, store: Store, now: float, arrivals: Sequence[Arrival], writes: Channel) -> None:
-        self._now, self._arrivals = now, arrivals
+        self._now, self._arrivals, self._lookup = now, arrivals, store.through_table
         self._width, self._results = store.block.last_word + 1, store.block.pixels
         # When the last beat leaves, and the cycles between beats: a full queue holds the words back.
         self._last_beat = self._per_beat = 0.0
@@ -111,7 +111,7 @@ class Storing:
             for earlier, cycle, pace in self._arrivals
             if earlier <= result
         )
-        return max(self._now + STORE_TO_WORD + result * self._width, arrived) + word
+        return max(self._now + STORE_TO_WORD + result * self._width, arrived) + word + self._lookup
 
     def _replay(self, bursts: Bursts, writes: Channel) -> None:
         asked, self._per_beat = 0, bursts.per_beat

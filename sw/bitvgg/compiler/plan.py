@@ -1,6 +1,6 @@
 """The compiler's passes, in order. `plan_model` decides everything; `link.py` then writes it down.
 
-legalise, widen the input, lay out, fuse, tile and place weights, schedule, allocate; then emit,
+legalise, widen the input, lay out, fuse, split and place weights, schedule, allocate; then emit,
 prefetch, mark hazards.
 """
 
@@ -14,6 +14,7 @@ from .allocate import Need, allocate, lifetimes
 from .fuse import fuse
 from .lay_out import Maps, bank_size, lay_out
 from .legalise import legalise
+from .lookups import Lookups, gather_lookups
 from .residence import Weights, place_weights
 from .schedule import schedule
 from .segments import Cost, Segment, overlapped
@@ -31,6 +32,7 @@ class Plan:
     tasks: Sequence[Task]
     maps: Maps
     weights: Weights
+    lookups: Lookups
     segments: Sequence[Segment]
     addresses: Mapping[BufferKey, int]
 
@@ -47,7 +49,7 @@ def plan_model(model: Model, config: Config, cost: Cost = overlapped) -> Plan:
         segments = schedule(tasks, outputs, maps, weights, config, spare, cost)
         addresses = allocate(chip_needs(segments, maps), config.map_depth)
         spare = 2 * spare or config.map_depth // 16
-    return Plan(model, config, tasks, maps, weights, segments, addresses)
+    return Plan(model, config, tasks, maps, weights, gather_lookups(tasks, config), segments, addresses)
 
 
 def chip_needs(segments: Sequence[Segment], maps: Maps) -> dict[BufferKey, Need]:

@@ -8,9 +8,9 @@ from bitvgg_target.cores import parameter_tiles
 
 from .bus_timing import CYCLES_PER_BEAT
 from .lay_out import Maps, bank_size
+from .split import split
 from .tasks import Task
 from .terms import Part, Term
-from .tile import tile
 
 # Smaller terms let the loader run further ahead, and each costs a round trip to DDR.
 _TERMS_IN_THE_RING = 4
@@ -37,7 +37,7 @@ class Weights:
 
 def place_weights(tasks: Sequence[Task], maps: Maps, config: Config) -> Weights:
     depth = config.weight_depth
-    parts = {task: tile(task, maps, config, depth) for task in tasks}
+    parts = {task: split(task, maps, config, depth) for task in tasks}
     sizes = {task: sum(term.tiles for part in parts[task] for term in part.terms) for task in tasks}
     least = {task: _least_tiles(task, parts[task], config) for task in tasks}
     # Room for one term to load while another is in use, where the RAM has that much.
@@ -53,7 +53,7 @@ def place_weights(tasks: Sequence[Task], maps: Maps, config: Config) -> Weights:
     for task in sorted(tasks, key=lambda task: _claim(task, maps, config)):
         if used + sizes[task] > depth - ring:
             capacity = ring // (2 if task in heavy else _TERMS_IN_THE_RING)
-            parts[task] = tile(task, maps, config, max(least[task], capacity))
+            parts[task] = split(task, maps, config, max(least[task], capacity))
             continue
         for term in (term for part in parts[task] for term in part.terms):
             addresses[term], used = used, used + term.tiles
@@ -65,11 +65,11 @@ def place_weights(tasks: Sequence[Task], maps: Maps, config: Config) -> Weights:
 
 
 def _least_tiles(task: Task, parts: Sequence[Part], config: Config) -> int:
-    """One pixel's sums can be cut after any step at no cost. Other tasks keep their terms."""
+    """One pixel's sums can be cut after any window at no cost. Other tasks keep their terms."""
     header, terms = parameter_tiles(config), [term for part in parts for term in part.terms]
     if task.shape[:2] == (1, 1) and not task.pooling:
-        return header + max(term.quarters or term.encoding.planes for term in terms)
-    return header + max(1 if term.encoding.one_tile else term.steps for term in terms)
+        return header + max(term.encoding.tiles for term in terms)
+    return header + max(term.group_tiles for term in terms)
 
 
 def _is_heavy(task: Task, tiles: int, config: Config) -> bool:

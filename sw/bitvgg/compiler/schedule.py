@@ -51,7 +51,7 @@ def schedule(
             return
         for last in range(first + 1, min(first + MAX_CHAINED_TASKS, len(tasks))):
             made = tasks[last - 1].result
-            if read_by.get(made) != [last] or made in outputs:
+            if read_by.get(made) != [last] or made in outputs or made in tasks[last].gathered:
                 return
             yield last + 1
 

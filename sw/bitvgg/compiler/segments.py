@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from bitvgg_golden.maps import Array
 from bitvgg_target.config import BEAT_BYTES, Config
-from bitvgg_target.isa import MAX_EXTENT, SUM_SLOTS
+from bitvgg_target.isa import MAX_EXTENT, RESULT_TABLES, SUM_SLOTS, TABLE_ENTRIES
 from bitvgg_target.layout import ceil_div
 
 from .bus_timing import CYCLES_PER_BEAT, CYCLES_PER_BURST, DDR_LATENCY
+from .geometry import Spans, cut
 from .lay_out import Maps, bank_size
 from .residence import Weights
-from .tasks import INPUT, Spans, Task, cut
+from .tasks import INPUT, Task
+from .terms import Term
 
 # Rough cycles, which only rank the choices. timing.py predicts the finished program.
 _COMPUTE_OVERHEAD = 12
@@ -49,14 +51,14 @@ class Segment:
     by_term: bool = False
 
     def spans(self, axis: int) -> list[Spans]:
-        """For each task, what each patch needs of its sources; then the patches themselves."""
+        """For each task, what each patch needs of its result."""
         return _back_through(self.tasks, axis, cut(self.tasks[-1].shape[axis], self.patch[axis]))
 
 
 def _back_through(tasks: Sequence[Task], axis: int, results: Spans) -> list[Spans]:
     spans = [results]
-    for task in reversed(tasks):
-        spans.insert(0, task.source_spans(axis, spans[0]))
+    for earlier, task in reversed(list(pairwise(tasks))):
+        spans.insert(0, task.source_spans(earlier.result, axis, spans[0]))
     return spans
 
 
@@ -123,13 +125,16 @@ class Chain:
         return min(found, key=lambda choice: choice[0], default=None)
 
     @cached_property
-    def _measures(self) -> list[tuple[tuple[Array, Array], tuple[Array, Array]]]:
-        """For each task's sources and then the result: (longest, total) of the rows, and of the columns."""
-        by_axis = [
-            map(cuts.measure, _back_through(self.tasks, axis, cuts.spans))
-            for axis, cuts in enumerate(self._cuts)
-        ]
-        return list(zip(*by_axis, strict=True))
+    def _measures(self) -> list[dict[int, list[tuple[Array, Array]]]]:
+        """For each task's result and sources: (longest, total) of the rows, and of the columns."""
+        found: list[dict[int, list[tuple[Array, Array]]]] = [{} for _ in self.tasks]
+        for axis, cuts in enumerate(self._cuts):
+            needed = _back_through(self.tasks, axis, cuts.spans)
+            for task, results, own in zip(self.tasks, needed, found, strict=True):
+                own.setdefault(task.result, []).append(cuts.measure(results))
+                for source in task.sources:
+                    own.setdefault(source, []).append(cuts.measure(task.source_spans(source, axis, results)))
+        return found
 
     def _ways(self, on_chip: Collection[int], result_on_chip: bool) -> Iterator[_Way]:
         computing = np.sum([self._computing(n, result_on_chip) for n in range(len(self.tasks))], axis=0)
@@ -140,7 +145,8 @@ class Chain:
                 yield self._by_term(on_chip, computing, copies)
 
     def _computing(self, position: int, result_on_chip: bool) -> Array:
-        task, ((_, rows), (_, columns)) = self.tasks[position], self._measures[position + 1]
+        task = self.tasks[position]
+        (_, rows), (_, columns) = self._measures[position][task.result]
         layout, sums = self.maps.layouts[task.result], task.pool_window.size[0] * task.pool_window.size[1]
         per_word = CYCLES_PER_BEAT if task is self.tasks[-1] and not result_on_chip else 1
         per_pixel = per_patch = 0.0
@@ -168,6 +174,15 @@ class Chain:
                 cycles += once * (1 if all_stay else self._patches)
         return cycles
 
+    def _swapping_tables(self) -> Array:
+        """The writer waits while its tables load, and too many for it are loaded again for each patch."""
+        tables = sum(
+            1 if task.lookup.is_shared else self.maps.layouts[task.result].words
+            for task in self.tasks
+            if task.lookup
+        )
+        return (self._patches - 1) * (tables > RESULT_TABLES) * tables * TABLE_ENTRIES * CYCLES_PER_BEAT
+
     def _loading(self, source: int, words: int, rows: Array, columns: Array) -> Array:
         """Of those total rows and columns. Each run of bytes takes a burst at least."""
         layout = self.maps.layouts[source]
@@ -190,8 +205,8 @@ class Chain:
         buffers, is_possible = [], np.ones(self._patches.shape, bool)
         loading = np.zeros(self._patches.shape)
         for position, task in enumerate(self.tasks):
-            (most_rows, rows), (most_columns, columns) = self._measures[position]
             for source in (source for source in task.sources if source not in on_chip):
+                (most_rows, rows), (most_columns, columns) = self._measures[position][source]
                 words = self.maps.layouts[source].words
                 is_made_here = position > 0 and source == self.tasks[position - 1].result
                 buffers.append(
@@ -204,28 +219,37 @@ class Chain:
                 )
                 is_possible &= (np.maximum(most_rows, most_columns) <= MAX_EXTENT) & (words <= MAX_EXTENT)
                 loading += 0 if is_made_here else self._loading(source, words, rows, columns)
-        streaming = self._streaming(self.tasks, False)
+        streaming, computing = self._streaming(self.tasks, False), computing + self._swapping_tables()
         return _Way(
             self.cost(self, computing, loading, streaming, copies, self._patches), buffers, is_possible, False
         )
 
+    def _read(self, term: Term, axis: int) -> tuple[Array, Array]:
+        """The most that a term of the only task reads along an axis for one patch, and for all of them."""
+        cuts, kernel, operand = self._cuts[axis], len(term.extent[axis]), term.operand
+        if operand.lines:
+            results, _, hop = operand.lines[axis]
+            longest = (np.minimum(-(-cuts.sizes // results.step), len(results)) - 1) * hop + kernel
+            total = len(results) * hop + np.minimum(cuts.counts, len(results)) * (kernel - hop)
+        else:
+            longest, total = cuts.measure(self.tasks[0].reached_spans(axis, cuts.spans, range(kernel)))
+        return longest.clip(max=operand.shape[axis]), total
+
     def _by_term(self, on_chip: Collection[int], computing: Array, copies: int) -> _Way:
         (task,) = self.tasks
         terms = [term for term in self.weights.terms(task) if term.operand.source not in on_chip]
-        kinds = Counter((term.operand.source, *map(len, term.extent)) for term in terms)
+        kinds: dict[object, list[Term]] = {}
+        for term in terms:
+            lines = [(len(line.results), line.results.step, line.hop) for line in term.operand.lines or ()]
+            kinds.setdefault((term.operand.source, *map(len, term.extent), *lines), []).append(term)
         size, loading = np.zeros(self._patches.shape, np.int64), np.zeros(self._patches.shape)
         is_possible = np.ones(self._patches.shape, bool)
-        for (source, *kernel, words), count in kinds.items():
-            (most_rows, rows), (most_columns, columns) = (
-                cuts.measure(task.reached_spans(axis, cuts.spans, range(kernel[axis])))
-                for axis, cuts in enumerate(self._cuts)
-            )
-            height, width, _ = task.operands[0].shape
-            size = np.maximum(
-                size, bank_size(most_rows.clip(max=height), most_columns.clip(max=width), words)
-            )
-            is_possible &= np.maximum(most_rows.clip(max=height), most_columns.clip(max=width)) <= MAX_EXTENT
-            loading += count * self._loading(source, words, rows, columns)
+        for alike in kinds.values():
+            (most_rows, rows), (most_columns, columns) = (self._read(alike[0], axis) for axis in (0, 1))
+            words = len(alike[0].extent.words)
+            size = np.maximum(size, bank_size(most_rows, most_columns, words))
+            is_possible &= np.maximum(most_rows, most_columns) <= MAX_EXTENT
+            loading += len(alike) * self._loading(alike[0].operand.source, words, rows, columns)
         if any(len(part.terms) > 1 for part in self.weights.parts[task]):
             is_possible &= self._cuts[0].sizes * self._cuts[1].sizes <= SUM_SLOTS
         cycles = self.cost(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -15,27 +16,11 @@ from bitvgg_golden.requantizer import Reach
 from bitvgg_golden.window import Window
 from bitvgg_target.layout import Layout
 
+from .geometry import Line, Rect, Spans, bounds, clipped
+
 INPUT = 0
 POINT = Window.of(1, 1, 0)
 SCORE_BYTES = SCORE_BITS // 8
-# The first and the past-the-last pixel along an axis, for many patches at once.
-Spans = tuple[Array, Array]
-
-
-class Rect(NamedTuple):
-    """Some of a map's pixels."""
-
-    rows: range
-    columns: range
-
-    def overlap(self, other: Rect) -> Rect:
-        return Rect(
-            *(range(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(self, other, strict=True))
-        )
-
-    @property
-    def pixels(self) -> int:
-        return len(self.rows) * len(self.columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +28,8 @@ class Operand:
     """What map `source` adds to the sums of the outputs from `first_output` on.
 
     `weights` are (outputs, rows, columns, n): each output reads n channels, from its entry in `starts`.
-    Those never fall from one output to the next.
+    Those never fall from one output to the next. It adds to every pixel, over the task's window, unless it
+    has `lines` of its own. If it `multiplies`, its code times that of the operand before it is added too.
     """
 
     source: int
@@ -51,9 +37,15 @@ class Operand:
     weights: Array
     starts: Array
     first_output: int = 0
+    lines: tuple[Line, Line] | None = None
+    multiplies: bool = False
 
     def __post_init__(self) -> None:
         assert (np.diff(self.starts) >= 0).all()
+
+    @property
+    def kernel(self) -> Shape:
+        return self.weights.shape[1:3]
 
     @cached_property
     def extremes(self) -> tuple[int, int]:
@@ -84,11 +76,32 @@ class Pooling:
 
 
 @dataclass(frozen=True, eq=False)
+class Lookup:
+    """`table` is (1 or channels, 256). `before` numbers the map that goes into it, if that is a layer's."""
+
+    table: Array
+    before: int | None = None
+
+    @property
+    def is_shared(self) -> bool:
+        return len(self.table) == 1
+
+
+class Pattern(NamedTuple):
+    """The pixels of a task's result that are computed alike: from those operands, times `share`."""
+
+    region: Rect
+    operands: Sequence[Operand]
+    share: int = 1
+
+
+@dataclass(frozen=True, eq=False)
 class Task:
-    """Sums its operands over `window`, requantizes, pools, and so makes map `result`.
+    """Sums its operands over `window`, requantizes, pools, looks up, and so makes map `result`.
 
     `sum_shape` is the (height, width, channels) of the sums, and `shape` that of the result. Each sum is made
-    `repeats` times down and across, and is multiplied by its entry in `shares`.
+    `repeats` times down and across, starts from `offset`, and is multiplied by its entry in `shares`. Its
+    `preparations` are tasks that make maps for it alone.
     """
 
     layer: int
@@ -104,6 +117,9 @@ class Task:
     repeats: Shape = (1, 1)
     shares: Array | None = None
     pooling: Pooling | None = None
+    lookup: Lookup | None = None
+    offset: int = 0
+    preparations: Sequence[Task] = ()
 
     @cached_property
     def shape(self) -> Shape:
@@ -121,15 +137,48 @@ class Task:
     def is_scores(self) -> bool:
         return self.bits == SCORE_BITS
 
-    @property
+    @cached_property
     def sources(self) -> list[int]:
         return list(dict.fromkeys(operand.source for operand in self.operands))
 
     @cached_property
+    def patterns(self) -> list[Pattern]:
+        if self.shares is not None:
+            bands = [_bands(line) for line in (self.shares[:, 0], self.shares[0])]
+            return [
+                Pattern(Rect(rows, columns), self.operands, int(self.shares[rows[0], columns[0]]))
+                for rows, columns in product(*bands)
+            ]
+        by_region: dict[Rect, list[Operand]] = {}
+        for operand in self.operands:
+            spans = [line.results for line in operand.lines] if operand.lines else map(range, self.shape[:2])
+            by_region.setdefault(Rect(*spans), []).append(operand)
+        return [Pattern(*found) for found in by_region.items()]
+
+    @cached_property
+    def gathered(self) -> dict[int, list[Spans]]:
+        """For each source that is read along lines, its `bounds` on each axis."""
+        found: dict[int, list[Operand]] = {}
+        for operand in (operand for operand in self.operands if operand.lines):
+            found.setdefault(operand.source, []).append(operand)
+        return {
+            source: [
+                bounds(
+                    {(operand.lines[axis], operand.kernel[axis]) for operand in operands if operand.lines},
+                    self.shape[axis],
+                    operands[0].shape[axis],
+                )
+                for axis in (0, 1)
+            ]
+            for source, operands in found.items()
+        }
+
+    @cached_property
     def is_channelwise(self) -> bool:
         """A plain copy is quicker on the array, and only the array can give a score its four lanes."""
-        is_copy = (
-            len(self.operands) == 1 and self.window.size == (1, 1) and self.operands[0].extremes == (1, 1)
+        is_copy = all(
+            len(operands) == 1 and operands[0].kernel == (1, 1) and operands[0].extremes == (1, 1)
+            for _, operands, _ in self.patterns
         )
         own_channels = all(
             operand.is_channelwise and len(operand.weights) == self.sum_shape[2] for operand in self.operands
@@ -153,15 +202,22 @@ class Task:
         repeats = self.repeats[axis]
         return _through(self.window, axis, (first // repeats, (stop - 1) // repeats + 1), kernel)
 
-    def source_spans(self, axis: int, results: Spans, kernel: range | None = None) -> Spans:
-        """The same inside the source, never empty. Without `kernel`, neighbours' spans leave no pixel out."""
-        size = self.operands[0].shape[axis]
-        first, stop = self.reached_spans(axis, results, kernel or range(self.window.size[axis]))
-        if kernel is None:
-            following = self.reached_spans(axis, (results[1], results[1] + 1), range(1))[0]
-            stop = np.where(results[1] == self.shape[axis], size, np.maximum(stop, following))
-        first = first.clip(0, size - 1)
-        return first, stop.clip(first + 1, size)
+    def needed_spans(self, operand: Operand, axis: int, results: Spans, kernel: range) -> Spans:
+        """The same of one operand, inside its source."""
+        lines = operand.lines
+        spans = lines[axis].spans(results, kernel) if lines else self.reached_spans(axis, results, kernel)
+        return clipped(spans, operand.shape[axis])
+
+    def source_spans(self, source: int, axis: int, results: Spans) -> Spans:
+        """What all operands need of a source. Unless it is gathered, neighbours' spans leave no pixel out."""
+        size = next(operand.shape[axis] for operand in self.operands if operand.source == source)
+        if source in self.gathered:
+            first, stop = self.gathered[source][axis]
+            return clipped((first[results[0]], stop[results[1] - 1]), size)
+        first, stop = self.reached_spans(axis, results, range(self.window.size[axis]))
+        following = self.reached_spans(axis, (results[1], results[1] + 1), range(1))[0]
+        stop = np.where(results[1] == self.shape[axis], size, np.maximum(stop, following))
+        return clipped((first, stop), size)
 
 
 def map_layout(shape: Shape, bits: int, lanes: int) -> Layout:
@@ -176,9 +232,10 @@ def _through(window: Window, axis: int, spans: Spans, kernel: range) -> Spans:
     return spans[0] * stride - padding + kernel.start, (spans[1] - 1) * stride - padding + kernel.stop
 
 
-def cut(size: int, piece: int) -> Spans:
-    first = np.arange(0, size, piece, dtype=np.int64)
-    return first, np.minimum(first + piece, size)
+def _bands(line: Array) -> list[range]:
+    """The runs of equal values."""
+    edges = [0, *(np.flatnonzero(np.diff(line)) + 1).tolist(), len(line)]
+    return list(map(range, edges, edges[1:]))
 
 
 def readers(tasks: Sequence[Task]) -> dict[int, list[int]]:

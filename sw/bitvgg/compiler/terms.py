@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,10 +10,12 @@ from typing import NamedTuple
 
 from bitvgg_target.config import BEAT_BYTES, COLUMN_BITS, Config
 from bitvgg_target.cores import parameter_repeats_log2
-from bitvgg_target.isa import Arithmetic, Form
+from bitvgg_target.isa import Form
 from bitvgg_target.layout import ceil_div
 
-from .tasks import Operand, Rect
+from .encodings import Encoding
+from .geometry import Rect
+from .tasks import Operand
 
 
 class Extent(NamedTuple):
@@ -24,33 +27,7 @@ class Extent(NamedTuple):
 
 
 # The kernel rows, kernel columns and words of one step.
-STEP_SIZES = {Form.SQUARE: (3, 3, 1), Form.ROW: (1, 3, 3), Form.PIXEL: (1, 1, 9)}
-
-
-def first_word(words: range, form: Form) -> int:
-    """That the steps start from."""
-    return words.start if form == Form.SQUARE else words.start // 3 * 3
-
-
-def turns(extent: Extent, form: Form) -> tuple[int, int, int]:
-    """Of the walker's loops over kernel rows, kernel columns and words."""
-    rows, columns, words = STEP_SIZES[form]
-    return (
-        ceil_div(len(extent.rows), rows),
-        ceil_div(len(extent.columns), columns),
-        ceil_div(extent.words.stop - first_word(extent.words, form), words),
-    )
-
-
-@dataclass(frozen=True)
-class Encoding:
-    """How an operand's weights become tiles. DDR holds one 2^`repeats_log2`th of each."""
-
-    arithmetic: Arithmetic
-    planes: int
-    repeats_log2: int
-    pad_code: int
-    one_tile: bool = False
+STEP_SIZES = {Form.SQUARE: (3, 3, 1), Form.ROW: (1, 3, 3), Form.PIXEL: (1, 1, 9), Form.TRIPLE: (1, 1, 3)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,26 +36,43 @@ class Term:
 
     operand: Operand
     extent: Extent
-    form: Form
     encoding: Encoding
     groups: int
-    headers: int
-    quarters: int = 0
+    headers: int = 0
+
+    @property
+    def form(self) -> Form:
+        return self.encoding.form
+
+    @property
+    def first_word(self) -> int:
+        """That the steps start from."""
+        start = self.extent.words.start
+        return start if self.form == Form.SQUARE or self.encoding.is_channelwise else start // 3 * 3
 
     @cached_property
     def turns(self) -> tuple[int, int, int]:
-        rows, columns, words = turns(self.extent, self.form)
-        return rows, columns, self.quarters or words
+        """The windows along the kernel's rows, its columns and its words. A lane on DSPs has one word."""
+        (rows, columns, words), extent = STEP_SIZES[self.form], self.extent
+        return (
+            ceil_div(len(extent.rows), rows),
+            ceil_div(len(extent.columns), columns),
+            1 if self.encoding.is_channelwise else ceil_div(extent.words.stop - self.first_word, words),
+        )
 
     @cached_property
     def steps(self) -> int:
         """Of one sum."""
-        rows, columns, words = self.turns
-        return rows * columns * words * self.encoding.planes
+        return math.prod(self.turns) * self.encoding.steps
+
+    @cached_property
+    def group_tiles(self) -> int:
+        """Of one group's weights."""
+        return 1 if self.encoding.one_tile else math.prod(self.turns) * self.encoding.tiles
 
     @cached_property
     def tiles(self) -> int:
-        return self.headers + (1 if self.encoding.one_tile else self.groups * self.steps)
+        return self.headers + self.group_tiles * (1 if self.encoding.one_tile else self.groups)
 
     def stored_bytes(self, config: Config) -> int:
         """Each run of eight columns has a beat for their top bytes."""

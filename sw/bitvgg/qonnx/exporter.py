@@ -10,20 +10,21 @@ from pathlib import Path
 import numpy as np
 from onnx import ModelProto, TensorProto
 
-from bitvgg_golden import SCORE_BITS, BitvggError, Input, Model, Requantizer, predict
+from bitvgg_golden import SCORE_BITS, BitvggError, Input, Interpolate, Model, Requantizer, predict
 from bitvgg_golden.files import atomic_write
 from bitvgg_golden.layer import Summing
-from bitvgg_golden.maps import Array, Shape
+from bitvgg_golden.maps import Array
 from bitvgg_golden.model import identity_table
 from bitvgg_golden.requantizer import Reach
 
+from ..compiler.lower import in_lowest_terms
 from ..importing.probes import probe_images, probe_values
 from .builder import GraphBuilder, Written, nchw, scalar
 from .executor import Executor
 from .float_maps import FLOAT32_INTEGERS, Staircase, are_plain_scores, exact_line, real_line
 from .loading import MAX_FILE_BYTES
 from .metadata import Metadata, write_metadata
-from .writers import write
+from .writers import look_up, reshape, write
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,7 @@ def _own_input(model: Model) -> Input | None:
 def _from_values(port: Input, model: Model) -> GraphBuilder:
     graph, shape = GraphBuilder("input", port.shape), model.input_shape
     in_order = port.channels_first or shape[2] == 1 or shape[:2] == (1, 1)
-    _reshape(graph, nchw(shape) if in_order else shape)
+    reshape(graph, nchw(shape) if in_order else shape)
     if not in_order:
         graph.shape = nchw(shape)
         graph.add("Transpose", perm=[0, 3, 1, 2])
@@ -124,12 +125,6 @@ def _from_values(port: Input, model: Model) -> GraphBuilder:
     if not np.array_equal(model.input_table[:, :reached], identity_table(shape[2])[:, :reached]):
         _add_table(graph, model.input_table)
     return graph
-
-
-def _reshape(graph: GraphBuilder, shape: Shape) -> None:
-    if graph.shape != shape:
-        graph.shape = shape
-        graph.add("Reshape", np.array([-1, *shape], np.int64))
 
 
 def _from_pixels(model: Model) -> GraphBuilder:
@@ -152,10 +147,7 @@ def _add_table(graph: GraphBuilder, table: Array) -> None:
         reach = np.zeros(channels, np.int64), np.full(channels, 255, np.int64)
         _add_activation(graph, Staircase(codes, reach, max(1, int(table.max()))))
     else:
-        graph.add("Add", graph.along_channels(256 * np.arange(channels, dtype=np.float32)))
-        graph.cast(TensorProto.INT64)
-        graph.kind = TensorProto.FLOAT
-        graph.add("Gather", table.ravel().astype(np.float32), data_last=True)
+        look_up(graph, table)
 
 
 def _add_layer(
@@ -163,6 +155,7 @@ def _add_layer(
 ) -> None:
     """Scores become floats in steps of `scale`, if that is given."""
     layer, numbers = model.layers[index], model.sources(index)
+    layer = in_lowest_terms(layer) if isinstance(layer, Interpolate) else layer
     graph.resume(maps[numbers[0]])
     offset = write(layer, graph, [maps[number] for number in numbers], nchw(model.shapes[index + 1]))
     if not isinstance(layer, Summing):

@@ -10,8 +10,25 @@ from functools import singledispatch
 from typing import Any
 
 import numpy as np
+from onnx import TensorProto
 
-from bitvgg_golden import Add, AveragePool, BitvggError, Concat, Conv, Dense, Layer, Pool, Upsample
+from bitvgg_golden import (
+    Add,
+    AveragePool,
+    BitvggError,
+    Concat,
+    Conv,
+    Dense,
+    DepthToSpace,
+    Interpolate,
+    Layer,
+    Multiply,
+    Pool,
+    Reshape,
+    Slice,
+    Table,
+    Upsample,
+)
 from bitvgg_golden.maps import Array, Shape
 from bitvgg_golden.window import Window
 
@@ -109,6 +126,88 @@ def _upsample(layer: Upsample, graph: GraphBuilder, sources: Sequence[Written], 
         nearest_mode="floor",
     )
     return 0
+
+
+@write.register
+def _multiply(layer: Multiply, graph: GraphBuilder, sources: Sequence[Written], shape: Shape) -> Array | int:
+    graph.resume(sources[1])
+    reshape(graph, (*graph.shape, 1, 1)[: len(shape)])
+    second = graph.add("Add", scalar(-int(layer.zeros[1])))
+    graph.resume(sources[0])
+    graph.add("Add", scalar(-int(layer.zeros[0])))
+    graph.add("Mul", second)
+    return 0
+
+
+@write.register
+def _table(layer: Table, graph: GraphBuilder, sources: Sequence[Written], shape: Shape) -> Array | int:
+    look_up(graph, layer.table)
+    return 0
+
+
+@write.register
+def _interpolate(
+    layer: Interpolate, graph: GraphBuilder, sources: Sequence[Written], shape: Shape
+) -> Array | int:
+    """ONNX's Resize has fractions of its own, so each axis is two weighted selections."""
+    for axis, table in ((1, layer.rows), (2, layer.columns)):
+        source, total = graph.last, None
+        for side in (0, 1):
+            graph.resume(source)
+            graph.shape = (*shape[: axis + 1], *source.shape[axis + 1 :])
+            graph.add("Gather", np.minimum(table[:, 0] + side, source.shape[axis] - 1), axis=axis + 1)
+            graph.add("Mul", table[:, 1 + side].astype(np.float32).reshape(-1, *[1] * (2 - axis)))
+            total = graph.add("Add", total) if total else graph.tensor
+    return 0
+
+
+@write.register
+def _slice(layer: Slice, graph: GraphBuilder, sources: Sequence[Written], shape: Shape) -> Array | int:
+    graph.shape = shape
+    starts, stops, steps = np.array([(kept.start, kept.stop, kept.step) for kept in layer.ranges], np.int64).T
+    graph.add("Slice", starts, stops, np.roll(np.arange(len(shape), dtype=np.int64) + 1, -1), steps)
+    return 0
+
+
+@write.register
+def _depth_to_space(
+    layer: DepthToSpace, graph: GraphBuilder, sources: Sequence[Written], shape: Shape
+) -> Array | int:
+    """ONNX's own takes only square blocks."""
+    reshape(graph, (*layer.factors, shape[0], *graph.shape[1:]))
+    _transpose(graph, (2, 3, 0, 4, 1))
+    reshape(graph, shape)
+    return 0
+
+
+@write.register
+def _reshape(layer: Reshape, graph: GraphBuilder, sources: Sequence[Written], shape: Shape) -> Array | int:
+    if len(graph.shape) == 3:
+        _transpose(graph, (1, 2, 0))
+    graph.shape = (*shape[1:], shape[0])
+    graph.add("Reshape", np.array([-1, *graph.shape], np.int64))
+    if len(shape) == 3:
+        _transpose(graph, (2, 0, 1))
+    return 0
+
+
+def reshape(graph: GraphBuilder, shape: Shape) -> None:
+    if graph.shape != shape:
+        graph.shape = shape
+        graph.add("Reshape", np.array([-1, *shape], np.int64))
+
+
+def look_up(graph: GraphBuilder, table: Array) -> None:
+    """`table` has one row, or one for each channel."""
+    graph.add("Add", graph.along_channels(table.shape[1] * np.arange(len(table), dtype=np.float32)))
+    graph.cast(TensorProto.INT64)
+    graph.kind = TensorProto.FLOAT
+    graph.add("Gather", table.ravel().astype(np.float32), data_last=True)
+
+
+def _transpose(graph: GraphBuilder, order: Shape) -> None:
+    graph.shape = tuple(graph.shape[axis] for axis in order)
+    graph.add("Transpose", perm=[0, *(axis + 1 for axis in order)])
 
 
 def _move_to_zero(graph: GraphBuilder, window: Window, pad_code: int) -> int:

@@ -3,12 +3,22 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bitvgg.compiler import Refusal, check_model, compile_model, refusals
+from bitvgg.compiler import BrokenLimit, check_model, compile_model, refusals
 from bitvgg.compiler.legalise import legalise
 from bitvgg.compiler.lower import input_view
 from bitvgg.compiler.plan import plan_model
-from bitvgg.compiler.tile import weight_bytes
-from bitvgg_golden import Add, AveragePool, BitvggError, Concat, Pool, Requantizer, Upsample
+from bitvgg.compiler.split import weight_bytes
+from bitvgg_golden import (
+    Add,
+    AveragePool,
+    BitvggError,
+    Concat,
+    Multiply,
+    Pool,
+    Requantizer,
+    Reshape,
+    Upsample,
+)
 from bitvgg_golden.model import identity_table
 from bitvgg_target.config import CONFIGS
 from support.networks import blank, blank_conv, blank_dense, graph_of, model_of, small_model
@@ -25,15 +35,21 @@ def pool(channels, **window):
         ((1, 65537, 1), [blank_conv(1, 1, (1, 1))], "input: 1×65537 pixels"),
         ((2, 2, 2049), [blank_conv(2049, 1, (1, 1))], "input: 2049 channels; the limit is 2048"),
         ((4, 4, 1), [blank_conv(1, 2049)], "conv1: 2049 channels; the limit is 2048"),
-        ((12, 12, 1), [blank_conv(1, 8, (12, 1))], "conv1: a 12×1 kernel; the limit is 11×11"),
-        ((8, 8, 1), [blank_conv(1, 8, stride=5)], "conv1: a stride of 5; the limit is 4"),
-        ((8, 8, 1), [blank_conv(1, 8, padding=12)], "conv1: padding of 12; the limit is 11"),
+        ((33, 33, 1), [blank_conv(1, 8, (33, 1))], "conv1: a 33×1 kernel; the limit is 32×32"),
+        ((8, 8, 1), [blank_conv(1, 8, stride=33)], "conv1: a stride of 33; the limit is 32"),
+        ((8, 8, 1), [blank_conv(1, 8, padding=33)], "conv1: padding of 33; the limit is 32"),
         ((64, 64, 9), [blank_dense(36864, 2)], "fc1: 36864 inputs; the limit is 32768"),
         ((1, 257, 1), [pool(1, size=(1, 257))], "pool1: a window or stride of 257; the limit is 256"),
         ((99, 99, 1), [pool(1, size=99)], "pool1: one 99×99 window does not fit in the full engine"),
-        ((4, 4, 1), [Upsample(3)], "upsample1: a factor of 3; the limit is 2"),
+        ((1, 4, 1), [Upsample((1, 1025))], "upsample1: a factor of 1025; the limit is 1024"),
+        (
+            (1, 1, 16385),
+            [Reshape((1, 16385, 1))],
+            "reshape1: it reads its pixels in at least 16,385 patterns",
+        ),
+        ((2, 2, 1), [Multiply((0, 0), blank(1), 32, sources=(0, 0))], "mul1: it gives scores"),
         ((400, 4, 1), [Upsample(2)], "upsample1: 800×8 pixels"),
-        ((4, 4, 1), [Add(np.array([[2**17], [1]]), blank(1), 8, sources=(0, 0))], "add1: its factors reach"),
+        ((4, 4, 1), [Add(np.array([[2**21], [1]]), blank(1), 8, sources=(0, 0))], "add1: its factors reach"),
         ((1, 1, 2), [blank_dense(2, 2)] * 256, "model: 256 layers; the limit is 255"),
         ((640, 640, 1), [blank_conv(1, 1024, bits=8)], "conv1: the maps of one image take about 398 MiB"),
         (
@@ -49,10 +65,12 @@ def test_a_refusal_names_the_layer_and_the_limit(input_shape, layers, said):
 
 
 def test_every_refused_layer_is_reported_as_data_with_each_cause():
-    model = model_of((40, 40, 1), blank_conv(1, 2, (12, 12), stride=5), blank_conv(2, 2), Upsample(4))
+    model = model_of(
+        (40, 40, 1), blank_conv(1, 2, (33, 33), stride=33), blank_conv(2, 2, (1, 1)), Upsample(641)
+    )
     first, last = refusals(model)
-    assert first == Refusal(
-        0, "conv1", "a 12×12 kernel; the limit is 11×11; and a stride of 5; the limit is 4"
+    assert first == BrokenLimit(
+        0, "conv1", "a 33×33 kernel; the limit is 32×32; and a stride of 33; the limit is 32"
     )
     assert (last.layer, last.name) == (2, "upsample1")
     with pytest.raises(BitvggError) as raised:
@@ -69,7 +87,10 @@ def with_terms(*terms):
 @pytest.mark.parametrize(
     ("terms", "said"),
     [
-        ((2**34, 0, 24), "the multiplier is 17179869184 at a shift of 24; it must be from -2^34 to 2^34 - 1"),
+        (
+            (2**34, 0, 24),
+            "the multiplier is 17179869184 at a shift of 24; the limit is from -2^34 to 2^34 - 1",
+        ),
         ((2**10, 0, 0), "the multiplier is 17179869184 at a shift of 24"),
         ((1, 2**58, 48), "the addend is"),
         ((1, 0, 49), "a shift of 49; the limit is 48"),

@@ -13,11 +13,12 @@ from bitvgg.compiler.allocate import Need, allocate
 from bitvgg.compiler.fuse import fuse
 from bitvgg.compiler.lay_out import lay_out
 from bitvgg.compiler.legalise import legalise
+from bitvgg.compiler.numbers import lane_numbers
 from bitvgg.compiler.plan import chip_needs, plan_model
 from bitvgg.compiler.residence import place_weights
 from bitvgg.compiler.schedule import schedule
 from bitvgg.compiler.segments import Chain, overlapped
-from bitvgg.compiler.tile import tile
+from bitvgg.compiler.split import split
 from bitvgg.compiler.widen import widen_input
 from bitvgg_golden import Conv, Pool
 from bitvgg_sim.stimulus.random_graphs import random_graph
@@ -35,7 +36,7 @@ def laid_out(model, config=FULL):
 
 def last_terms(model, config=FULL, capacity=512):
     tasks, maps = laid_out(model, config)
-    return [term for part in tile(tasks[-1], maps, config, capacity) for term in part.terms]
+    return [term for part in split(tasks[-1], maps, config, capacity) for term in part.terms]
 
 
 @pytest.mark.parametrize(
@@ -119,8 +120,46 @@ def test_a_pool_is_fused_only_where_nothing_is_lost(window, outputs, read_again,
 @pytest.mark.parametrize("bits", range(1, 9))
 def test_steps_and_tiles_grow_with_the_weight_bits_and_no_faster(bits):
     (term,) = last_terms(model_of((5, 5, 16), blank_conv(16, 32, weight_bits=bits)))
-    assert (term.steps, term.tiles - term.headers) == (2 * bits, 2 * bits)
-    assert term.encoding.arithmetic == (Arithmetic.SIGNS if bits == 1 else Arithmetic.SIGNED)
+    assert (term.steps, term.tiles - term.headers) == (2 * bits, 2 * bits if bits < 8 else 4)
+    assert term.encoding.signs == (bits == 1)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "outputs", "steps", "tiles"),
+    [(72, 17, 8, 2), (72, 16, 4, 4), (72, 8, 2, 2), (25, 32, 8, 2), (24, 32, 4, 4), (24, 16, 2, 2)],
+)
+def test_bytes_take_fewer_steps_where_lanes_or_taps_are_left_over(inputs, outputs, steps, tiles):
+    (term,) = last_terms(model_of((9, 9, inputs), blank_conv(inputs, outputs, (1, 1), weight_bits=8)))
+    assert (term.steps, term.group_tiles) == (steps, tiles)
+
+
+@pytest.mark.parametrize(("least", "greatest", "steps"), [(-200, 55, 8), (0, 255, 8), (-200, 56, 9)])
+def test_weights_take_the_planes_of_their_span(least, greatest, steps):
+    weights = np.resize(np.array([least, greatest], np.int16), (32, 1, 1, 72))
+    (term,) = last_terms(model_of((2, 2, 72), Conv(weights, blank(32), 8)))
+    assert term.steps == steps
+
+
+@pytest.mark.parametrize(
+    ("bits", "outputs", "tasks_left"),
+    [(8, [3], 1), (8, [2, 3], 2), (4, [3], 2)],
+    ids=["fused", "shown", "narrow"],
+)
+def test_a_table_is_fused_where_it_takes_hidden_bytes(bits, outputs, tasks_left):
+    graph = graph_of(6, 6, 3)
+    graph.look_up(graph.pool(graph.conv(0, 4, bits)))
+    tasks, maps = laid_out(graph.model())
+    assert len(fuse(tasks, outputs, maps, FULL)) == tasks_left
+
+
+@pytest.mark.parametrize(
+    ("side", "size", "align_corners", "lines"), [(6, 12, False, 4), (33, 513, True, 16), (1, 33, True, 1)]
+)
+def test_a_resize_by_a_whole_factor_has_a_pattern_for_each_phase(side, size, align_corners, lines):
+    graph = graph_of(side, side, 1)
+    graph.interpolate_as_litert(0, (size, size), align_corners)
+    (task,) = legalise(graph.model(), FULL)
+    assert len(task.patterns) == lines**2 and not lane_numbers(task).coarse.any()
 
 
 @pytest.mark.parametrize(
@@ -151,9 +190,9 @@ def test_a_sum_too_large_for_weight_ram_is_cut_into_terms_that_cover_it_once():
     assert covered == list(product(range(7), range(7), range(10)))
 
 
-@pytest.mark.parametrize(("channels", "terms"), [(31 * 8, 1), (32 * 8, 2)])
+@pytest.mark.parametrize(("channels", "terms"), [(127 * 8, 1), (128 * 8, 2)])
 def test_a_term_takes_up_to_half_of_weight_ram(channels, terms):
-    found = last_terms(model_of((5, 5, channels), blank_conv(channels, 32, weight_bits=8)))
+    found = last_terms(model_of((3, 4, channels), blank_conv(channels, 32, weight_bits=8)))
     assert len(found) == terms and max(term.tiles for term in found) <= FULL.weight_depth // 2
 
 
@@ -166,7 +205,7 @@ def test_a_large_layer_with_many_pixels_gets_all_of_weight_ram(side, ring):
 def test_a_large_layer_that_just_fits_beside_the_ring_leaves_the_ring_small():
     tasks, maps = laid_out(model_of((72, 72, 248), blank_conv(248, 384), blank_conv(384, 384)))
     weights = place_weights(tasks, maps, FULL)
-    assert sum(term.tiles for part in tile(tasks[0], maps, FULL, 512) for term in part.terms) == 384
+    assert sum(term.tiles for part in split(tasks[0], maps, FULL, 512) for term in part.terms) == 384
     assert weights.ring == range(384, 512)
 
 

@@ -10,11 +10,11 @@ from bitvgg.compiler import compile_model
 from bitvgg.compiler.actions import Load, Work
 from bitvgg.compiler.buffers import Access, ChipMap
 from bitvgg.compiler.estimate import estimate
+from bitvgg.compiler.geometry import Rect
 from bitvgg.compiler.hazards import mark_hazards
 from bitvgg.compiler.link import untraced_listing
 from bitvgg.compiler.plan import plan_model
 from bitvgg.compiler.prefetch import prefetch
-from bitvgg.compiler.tasks import Rect
 from bitvgg.compiler.timing import predict_timing
 from bitvgg_golden import Pool
 from bitvgg_target.config import CONFIGS

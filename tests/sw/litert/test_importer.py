@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bitvgg import BitvggError, open_backend
-from bitvgg.compiler import Refusal
+from bitvgg.compiler import BrokenLimit
 from bitvgg.importing import ImportOptions, convert
 from bitvgg.litert import import_model, importer, operators
 from bitvgg.litert.graph import load_graph
@@ -179,7 +179,7 @@ def test_a_fixed_batch_is_refused(path):
 def test_one_refusal_names_every_cause_and_the_engines_too(path, monkeypatch):
     def no_strides(model):
         return [
-            Refusal(n, "", "no strides") for n, layer in enumerate(model.layers) if layer.stride != (1, 1)
+            BrokenLimit(n, "", "no strides") for n, layer in enumerate(model.layers) if layer.stride != (1, 1)
         ]
 
     monkeypatch.setattr(importer, "refusals", no_strides)

@@ -8,7 +8,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from bitvgg import BitvggError, load_model, save_model
-from bitvgg.compiler import Refusal
+from bitvgg.compiler import BrokenLimit
 from bitvgg.nn import CFARDropout, DropConnect, QuantConv2d, Quantizer, QuantLinear, conversion, to_model
 from bitvgg_golden import model_hash, predict
 from support.on_rtl import assert_rtl_equals_golden
@@ -228,7 +228,6 @@ REFUSED = {
     "no ceil_mode": lambda n, x: F.max_pool2d(x, 3, ceil_mode=True),
     "does not divide into 3×3": lambda n, x: F.adaptive_avg_pool2d(x, 3),
     'not by "bilinear"': lambda n, x: F.interpolate(x, scale_factor=2, mode="bilinear"),
-    "a factor of 3; the limit is 2": lambda n, x: F.interpolate(x, scale_factor=3),
     "whole factors": lambda n, x: F.interpolate(x, scale_factor=1.5),
     "only adds maps": lambda n, x: x * x,
     "each position on its own": lambda n, x: x + torch.arange(10),
@@ -280,6 +279,6 @@ def test_other_mistakes_are_named(body, options, message):
 
 
 def test_what_the_engine_refuses_is_traced_to_its_line(monkeypatch):
-    monkeypatch.setattr(conversion, "refusals", lambda model: [Refusal(1, "conv2", "too wide")])
+    monkeypatch.setattr(conversion, "refusals", lambda model: [BrokenLimit(1, "conv2", "too wide")])
     with pytest.raises(BitvggError, match=r"py:\d+ in parts.2 \(QuantConv2d\): conv2: too wide"):
         to_model(settled(lambda n, x: n.head(n.block(n.block(x)))), SHAPE)

@@ -21,16 +21,20 @@ from bitvgg_golden import (
     Concat,
     Conv,
     Dense,
+    DepthToSpace,
     Input,
     Model,
     Output,
     Pool,
     Requantizer,
+    Reshape,
+    Slice,
     Upsample,
     predict,
     trace,
 )
 from bitvgg_golden.model import identity_table
+from bitvgg_sim.stimulus.graph_builder import GraphBuilder
 from support.onnx_graphs import (
     as_input,
     assert_same_logits,
@@ -307,3 +311,23 @@ def test_bad_metadata(tmp_path, text, reason):
     onnx.save(graph, tmp_path / "model.onnx")
     with pytest.raises(BitvggError, match=reason):
         import_model(tmp_path / "model.onnx")
+
+
+def test_tables_products_resizes_and_rearrangements_export_exactly():
+    graph = GraphBuilder((4, 5, 3), np.random.default_rng(0), plain=True)
+    wide = graph.look_up(graph.conv(0, 12, 8, (1, 1), weight_bits=9), is_shared=False)
+    excited = graph.multiply(wide, graph.look_up(graph.dense(wide, 12, 8), 4), 8)
+    part = graph.append(Slice((1, 0, 0), (4, 5, 12), (2, 1, 2)), excited)
+    joined = graph.append(Concat(1), *[graph.append(DepthToSpace((3, 1)), part)] * 2)
+    graph.interpolate_as_litert(joined, (12, 20))
+    flat = graph.append(Reshape((42,)), graph.interpolate(joined, (3, 7), 8))
+    graph.append(Reshape((2, 4, 5)), graph.append(Slice((2,), (42,)), flat))
+    checked = check_export(graph.model(), build_graph(graph.model()))
+    assert checked.same_outputs == checked.inputs
+
+
+def test_a_resize_whose_sums_float32_would_round_is_refused():
+    graph = GraphBuilder((3, 3, 1), np.random.default_rng(0))
+    graph.interpolate_as_litert(0, (7, 7))
+    with pytest.raises(BitvggError, match="interpolate1: its sums can pass 2"):
+        build_graph(graph.model())

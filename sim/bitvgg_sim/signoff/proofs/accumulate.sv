@@ -1,24 +1,25 @@
-// From a lane's four counts to its next sum, through scale, share and weigh: a step adds its plane's products,
-// by the identities of count.x. A negative share lacks one, which the compiler folds into the bias.
+// From four lanes' counts to the first one's next sum, through scale, fold and weigh: each digit and each fold
+// counts by its place, and a step adds that total times its plane's place value, and the addend.
 `include "bitvgg_defs.vh"
 
 module accumulate_proof (
-    input wire                         clk, first, resume, channelwise,
-    input wire [                 27:0] counts, shared_counts,
-    input wire [                  1:0] bits_log2, shared,
-    input wire [                  2:0] plane,
-    input wire [`ACCUMULATOR_BITS-1:0] running, bias, resumed, channel
+    input wire                         clk, first, resume,
+    input wire [                 27:0] counts,
+    input wire [                 55:0] totals,
+    input wire [                 19:0] any_total,
+    input wire [                  1:0] bits_log2, folds_log2,
+    input wire [                  3:0] plane,
+    input wire [`ACCUMULATOR_BITS-1:0] running, bias, resumed, addend, product
 );
-  wire [13:0] total, shared_total;
-  wire [18:0] share, product;
-  wire [`ACCUMULATOR_BITS-1:0] out;
-  wire is_signs = shared == `SHARED_DIFFERENT;
-  wire [1:0] term = channelwise ? `TERM_CHANNEL : plane[2] ? `TERM_HIGH_PLANE : `TERM_LOW_PLANE;
+  wire [13:0] total;
+  wire [79:0] folded;
+  wire [`ACCUMULATOR_BITS-1:0] weighed, out;
+  // Past the last plane it is zero, as in a channelwise step.
+  wire [`PLACE_BITS-1:0] place = 1 << plane;
 
   bitvgg_scale scale (clk, counts, bits_log2, total);
-  bitvgg_scale scale_shared (clk, shared_counts, bits_log2, shared_total);
-  bitvgg_share sharing (shared_total, shared, plane[1:0], share);
-  bitvgg_weigh weigh (clk, total, is_signs ? 2'd1 : plane[1:0], share, product);
+  bitvgg_fold fold (clk, totals, folds_log2, folded);
+  bitvgg_weigh weigh (clk, any_total, place, addend, weighed);
   bitvgg_accumulate accumulate (.*);
 
   function [31:0] joined(input [27:0] q);
@@ -29,15 +30,18 @@ module accumulate_proof (
     endcase
   endfunction
 
-  wire [31:0] own = total, common = shared_total, lack = plane[2] ? 16 : 1;
-  wire [31:0] products = is_signs ? 2 * own - common - 1 :
-      shared == `SHARED_BOTH ? own + common << plane : (own - common << plane) - lack;
+  wire [31:0] own = totals[13:0], second = totals[27:14], third = totals[41:28], fourth = totals[55:42];
+  wire [31:0] low = own + (folds_log2 ? 16 * third : 0), high = second + (folds_log2 ? 16 * fourth : 0);
   wire [31:0] base = !first ? running : resume ? resumed : bias;
 
   always @* begin
-    signs_have_one_plane: assume (!is_signs || plane == 0);
+    // The most that 36 pairs of bytes can count.
+    assume (own <= 9180 && second <= 9180 && third <= 9180 && fourth <= 9180 && folds_log2 < 3);
     digits_count_by_their_place: assert (total == joined(counts));
-    adds_the_products: assert (out == base + (channelwise ? channel : products));
-    cover (plane == 7 && !channelwise && shared == `SHARED_EITHER && products[31] && bits_log2 == 3);
+    folds_count_by_their_place: assert (folded[19:0] == low + (folds_log2 == 2 ? 4 * high : 0));
+    other_lanes_keep_theirs: assert (folded[39:20] == high && folded[59:40] == third && folded[79:60] == fourth);
+    planes_count_by_their_place: assert (weighed == addend + (plane < `PLACE_BITS ? 32'(any_total) << plane : 0));
+    adds_the_product: assert (out == base + product);
+    cover (plane == 8 && folds_log2 == 2 && folded[19] && bits_log2 == 3);
   end
 endmodule

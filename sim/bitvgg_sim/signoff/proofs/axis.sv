@@ -2,7 +2,8 @@
 `include "bitvgg_defs.vh"
 
 module axis_proof (
-    input wire                    clk, repeats, starts_second, kernel_by_three,
+    input wire                    clk, kernel_by_three,
+    input wire [ `COUNT_BITS-1:0] last_repeat, first_repeat,
     input wire [`THIRDS_BITS-1:0] origin, result_hop,
     input wire [             2:0] pool_hop, restart, advance
 );
@@ -20,13 +21,15 @@ module axis_proof (
     sum = a + b < PIXELS ? a + b : a + b - PIXELS;
   endfunction
 
-  reg started = 1'b0, second;
+  reg started = 1'b0;
+  reg [`COUNT_BITS-1:0] made;
   reg [BITS-1:0] result, pool, kernel;
 
   always @(posedge clk) begin
     if (&restart) started <= 1'b1;
-    if (restart[2]) {second, result} <= {starts_second, pixels(origin)};
-    else if (advance[2]) {second, result} <= {!second, sum(result, repeats && !second ? 0 : pixels(result_hop))};
+    if (restart[2]) {made, result} <= {first_repeat, pixels(origin)};
+    else if (advance[2] && made != last_repeat) made <= made + 1'b1;
+    else if (advance[2]) {made, result} <= {`COUNT_BITS'd0, sum(result, pixels(result_hop))};
     pool <= restart[1] ? 0 : sum(pool, advance[1] ? pixels(pool_hop) : 0);
     kernel <= restart[0] ? 0 : sum(kernel, !advance[0] ? 0 : kernel_by_three ? 3 : 1);
   end

@@ -4,22 +4,23 @@
 // each plane's tree equals that plane's sum. Without: the count is the low plane plus twice the high one.
 `include "bitvgg_defs.vh"
 
-// One input: the kind of weight, then two digits and their weights for each pair. BDDs stay small only so.
+// One input: what the shared lane counts, then for each pair two digits, the shared lane's two, and the weights.
+// BDDs stay small only so.
 module count_proof (
-    input wire [`TAPS*`LANES/8*(4+2*`LANES)+1:0] inputs
+    input wire [`TAPS*`LANES/8*(8+2*`LANES)+2:0] inputs
 );
-  localparam PAIRS = `TAPS * `LANES / 8, PAIR_BITS = 4 + 2 * `LANES, COUNTS = `LANES + 1;
+  localparam PAIRS = `TAPS * `LANES / 8, PAIR_BITS = 8 + 2 * `LANES, COUNTS = `LANES + 1;
 
-  wire [1:0] shared = inputs[1:0];
-  wire [4*PAIRS-1:0] digits;
+  wire [`SHARED_COUNT_BITS-1:0] shared = inputs[2:0];
+  wire [4*PAIRS-1:0] digits, own;
   wire [2*PAIRS*`LANES-1:0] weights;
   wire [7*COUNTS-1:0] totals;
   wire [18*COUNTS-1:0] slices;
 
-  bitvgg_count_planes array (digits, weights, shared, {totals, slices});
+  bitvgg_count_planes array (digits, own, weights, shared, {totals, slices});
 
   for (genvar pair = 0; pair < PAIRS; pair = pair + 1) begin : wiring
-    assign {weights[2*pair*`LANES+:2*`LANES], digits[4*pair+:4]} = inputs[2+pair*PAIR_BITS+:PAIR_BITS];
+    assign {weights[2*pair*`LANES+:2*`LANES], own[4*pair+:4], digits[4*pair+:4]} = inputs[3+pair*PAIR_BITS+:PAIR_BITS];
   end
 
   for (genvar lane = 0; lane < COUNTS; lane = lane + 1) begin : lanes
@@ -38,7 +39,9 @@ module count_proof (
         for (genvar pair = 0; pair < PAIRS; pair = pair + 1) begin : terms
           wire [1:0] a = {digits[4*pair+2+plane], digits[4*pair+plane]};
           wire [1:0] w = {weights[(2*pair+1)*`LANES+lane%`LANES], weights[2*pair*`LANES+lane%`LANES]};
-          wire counted = shared == `SHARED_DIFFERENT ? ^a : shared == `SHARED_BOTH ? &a : |a;
+          wire [1:0] b = {own[4*pair+2+plane], own[4*pair+plane]};
+          wire is_copy = shared[`SHARED_COUNT_FIRST_COPY] && pair / (`LANES / 8) % 3 != 0;
+          wire counted = !is_copy && ((&b && shared[`SHARED_COUNT_BOTH]) || (!b && shared[`SHARED_COUNT_NEITHER]));
 
           assign sums[pair+1] = sums[pair] + (lane == `LANES ? counted : term(a, w));
         end
@@ -62,12 +65,12 @@ module count_proof (
   // The three identities at the top of count.x, on any one pair.
   wire [1:0] a = digits[1:0], w = weights[1:0];
   wire [3:0] ones = (a[0] && w[0]) + (a[1] && w[1]), zeros = (a[0] && !w[0]) + (a[1] && !w[1]);
-  wire [3:0] one_term = term(a, w), both_zero = w == 2'd0;
+  wire [3:0] one_term = term(a, w), both_zero = w == 2'd0, both = &a, neither = a == 2'd0;
 
   always @* begin
-    for_signs: assert (ones - zeros == (one_term << 1) - (^a) - (both_zero << 1));
-    for_a_plane: assert (ones == one_term + (&a) - both_zero);
-    for_the_negative_plane: assert (-zeros == one_term - (|a) - both_zero);
+    for_signs: assert (ones - zeros == (one_term << 1) + both + neither - 4'd1 - (both_zero << 1));
+    for_a_plane: assert (ones == one_term + both - both_zero);
+    for_the_offset: assert (-ones - zeros == neither - both - 4'd1);
     cover (totals[7*`LANES+:7] == 3 * PAIRS);
   end
 endmodule

@@ -1,18 +1,19 @@
 // With the window: each tap gets the word of the bank that `isa.Block` puts it in, or the pad code if it lies
-// outside. That bank is given the tap's address, so no two taps want the same one.
+// outside. That bank is given the tap's address, so no two taps want the same one. Each place of a byte is
+// dealt the digit that it asks for.
 `include "bitvgg_defs.vh"
 
 module locate_proof (
     input wire                        clk,
     input wire [  `POSITION_BITS-1:0] at,
     input wire [                 1:0] tap_row, tap_column,
-    input wire [                 7:0] pad_byte,
+    input wire [                 7:0] pad_byte, digits,
     input wire [`TAPS*`WORD_BITS-1:0] words
 );
   localparam A = `MAP_ADDRESS_BITS, C = `COORDINATE_BITS, W = `WORD_BITS;
 
   wire [`LOCATION_BITS-1:0] location;
-  wire [`TAPS*W-1:0] taps;
+  wire [`TAPS*W-1:0] taps, dealt;
 
   bitvgg_locate locate (.clk(clk), .at(at), .out(location));
   bitvgg_window window (.rows(location[`LOCATION_ROWS]), .columns(location[`LOCATION_COLUMNS]), .*);
@@ -28,8 +29,8 @@ module locate_proof (
 
   wire [3:0] t = 4'd3 * tap_row + tap_column;
   wire [3:0] down = y[1:0] + (form == `FORM_SQUARE ? tap_row : 2'd0);
-  wire [3:0] across = x[1:0] + (form == `FORM_PIXEL ? 2'd0 : tap_column);
-  wire [3:0] deep = form == `FORM_SQUARE ? 4'd0 : form == `FORM_ROW ? tap_row : tap_row + 4'd3 * tap_column;
+  wire [3:0] across = x[1:0] + (form == `FORM_SQUARE || form == `FORM_ROW ? tap_column : 2'd0);
+  wire [3:0] deep = form == `FORM_SQUARE ? 4'd0 : form == `FORM_PIXEL ? tap_row + 4'd3 * tap_column : tap_row;
   wire [4:0] skew = ninth + deep;
   wire [3:0] bank = (down + skew) % 5'd3 * 5'd3 + (across + skew / 5'd3) % 5'd3;
 
@@ -44,9 +45,16 @@ module locate_proof (
   wire [W-1:0] given = taps >> 10'(t * W), stored = words >> 10'(bank * W);
   wire [2:0] asked = addresses >> 10'(bank * A);
 
+  for (genvar place = 0; place < W / 2; place = place + 1) begin : dealing
+    wire [W-1:0] own = dealt >> 10'(t * W);
+    wire [7:0] its_byte = given[place/4*8+:8];
+
+    always @* assert (own[2*place+:2] == its_byte[2*digits[place%4*2+:2]+:2]);
+  end
+
   always @* begin
-    assume (y[1:0] < 3 && x[1:0] < 3 && form < 3 && tap_row < 3 && tap_column < 3);
-    words_run_from_a_multiple_of_three: assume (form == `FORM_SQUARE || ninth % 4'd3 == 4'd0);
+    assume (y[1:0] < 3 && x[1:0] < 3 && tap_row < 3 && tap_column < 3);
+    words_run_from_a_multiple_of_three: assume (deep == 0 || ninth % 4'd3 == 4'd0);
     gets_its_word: assert (given == (wanted[t] && is_inside ? stored : {(W / 8) {pad_byte}}));
     its_bank_has_its_address: assert (asked == address);
     knows_the_first_tap: assert (t != 0 || location[`LOCATION_STARTS_INSIDE] == is_inside);

@@ -3,7 +3,7 @@
 
 module pool_core_proof (
     input wire                         clk, reset, codes_coming,
-    input wire [       `STEP_BITS-1:0] coming_step,
+    input wire [`STEP_CONTROL_BITS-1:0] coming_step,
     input wire [`LANES*`CODE_BITS-1:0] codes
 );
   wire rst, result_valid;
@@ -12,13 +12,13 @@ module pool_core_proof (
   proof_reset resets (clk, reset, rst);
   bitvgg_pool_core core (.*);
 
-  wire [`FINISH_BITS-1:0] finish = coming_step[`STEP_FINISH];
+  wire [`FINISH_BITS-1:0] finish = coming_step[`STEP_CONTROL_FINISH];
   reg counts, ends, due, empty;
   reg [1:0] ending_bits_log2, bits_log2;
 
   always @(posedge clk) begin
-    counts <= !rst && codes_coming && !coming_step[`STEP_SKIP_PADDING];
-    ends <= !rst && codes_coming && coming_step[`STEP_LAST_OF_POOL];
+    counts <= !rst && codes_coming && !coming_step[`STEP_CONTROL_SKIP_PADDING];
+    ends <= !rst && codes_coming && coming_step[`STEP_CONTROL_LAST_OF_POOL];
     due <= !rst && ends;
     empty <= rst || ends || (empty && !counts);
     {bits_log2, ending_bits_log2} <= {ending_bits_log2, finish[`FINISH_BITS_LOG2]};

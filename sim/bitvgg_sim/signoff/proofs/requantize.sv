@@ -17,8 +17,11 @@ module requantize_proof (
 
   // A sum that does not fit becomes one of at least 2^23 with its sign.
   wire negative = running[`ACCUMULATOR_BITS-1];
-  wire fits = $signed(running) == $signed(running[`SUM_BITS-1:0]);
-  wire signed [63:0] sum = $signed(fits ? running[`SUM_BITS-1:0] : {negative, !negative, running[22:0]});
+  wire [`ACCUMULATOR_BITS-1:0] block = $signed(running) >>> `COARSE_BITS + 1;
+  wire [`ACCUMULATOR_BITS-1:0] taken =
+      any_channel[`CHANNEL_PARAMETERS_COARSE] ? {block, running[`COARSE_BITS:0] != 0} : running;
+  wire fits = $signed(taken) == $signed(taken[`SUM_BITS-1:0]);
+  wire signed [63:0] sum = $signed(fits ? taken[`SUM_BITS-1:0] : {negative, !negative, taken[22:0]});
   wire signed [63:0] addend = $signed(any_channel[`CHANNEL_PARAMETERS_ADDEND]);
   wire signed [63:0] rise = negative ? 64'd0 : 64'(any_channel[`CHANNEL_PARAMETERS_RISE]) << `RISE_SHIFT;
 

@@ -1,65 +1,48 @@
-"""Cuts a task into parts and terms, and chooses how the array reads each."""
+"""Splits a task into parts and terms that fit on chip, and chooses how each is computed."""
 
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import groupby, product
 
-import numpy as np
-
 from bitvgg_target.config import Config
-from bitvgg_target.cores import factor_repeats_log2, parameter_tiles
-from bitvgg_target.isa import MAX_EXTENT, Arithmetic, Form
+from bitvgg_target.cores import parameter_tiles
+from bitvgg_target.isa import MAX_EXTENT
 from bitvgg_target.layout import Layout, ceil_div
 
+from .encodings import Encoding, on_dsps, on_the_array
+from .geometry import cut
 from .lay_out import Maps, bank_size
-from .tasks import SCORE_BYTES, Operand, Rect, Task, cut
-from .terms import STEP_SIZES, Encoding, Extent, Part, Term, first_word, turns
+from .tasks import SCORE_BYTES, Operand, Pattern, Task
+from .terms import STEP_SIZES, Extent, Part, Term
 
 # When a sum is cut up anyway, its terms are made small enough for a patch of this many results.
 _WANTED_PATCH = (4, 8)
+# Between two encodings, a tile's place in weight RAM or its time on the bus is worth about so many steps.
+_STEPS_PER_TILE = 32
 
 
-def tile(task: Task, maps: Maps, config: Config, capacity: int) -> list[Part]:
-    """Terms have at most `capacity` tiles, or as few as one step of one group needs."""
-    return list(_Tiler(task, maps.layouts, maps.fills, config, capacity).parts())
+def split(task: Task, maps: Maps, config: Config, capacity: int) -> list[Part]:
+    """Terms have at most `capacity` tiles, or as few as one window of one group needs."""
+    return list(_Splitter(task, maps.layouts, maps.fills, config, capacity).parts())
 
 
 def fits_in_one_term(task: Task, maps: Maps, config: Config) -> bool:
-    return all(len(part.terms) == 1 for part in tile(task, maps, config, config.weight_depth))
+    return all(len(part.terms) == 1 for part in split(task, maps, config, config.weight_depth))
 
 
 def weight_bytes(task: Task, layouts: Mapping[int, Layout], config: Config) -> int:
     """About what the task's weights will take in DDR, without the work of cutting them up."""
-    tiler = _Tiler(task, layouts, {}, config, config.weight_depth)
+    splitter = _Splitter(task, layouts, {}, config, config.weight_depth)
     return sum(
         term.stored_bytes(config) * len(groups)
-        for _, _, groups, encodings in tiler.kinds()
-        for term in tiler.with_headers(tiler.whole_terms(groups[:1], encodings))
+        for pattern, groups in splitter.kinds()
+        for term in splitter.with_headers(splitter.whole_terms(pattern, groups[:1]))
     )
 
 
-def _planes(operand: Operand, share: int) -> tuple[Arithmetic, int]:
-    least, greatest = (extreme * share for extreme in operand.extremes)
-    if least >= 0:
-        return Arithmetic.UNSIGNED, max(greatest.bit_length(), 1)
-    return Arithmetic.SIGNED, max(greatest, -1 - least).bit_length() + 1
-
-
-def _regions(task: Task) -> Iterator[tuple[Rect, int]]:
-    """The rectangles of the result in which the sums have one share."""
-    if task.shares is None:
-        yield Rect(range(task.shape[0]), range(task.shape[1])), 1
-        return
-    bands = []
-    for line in (task.shares[:, 0], task.shares[0]):
-        edges = [0, *(np.flatnonzero(np.diff(line)) + 1).tolist(), len(line)]
-        bands.append(list(map(range, edges, edges[1:])))
-    for rows, columns in product(*bands):
-        yield Rect(rows, columns), int(task.shares[rows[0], columns[0]])
-
-
-class _Tiler:
+class _Splitter:
     def __init__(
         self,
         task: Task,
@@ -76,7 +59,6 @@ class _Tiler:
             capacity,
         )
         self.result, self.header = task.layout(config.lanes), parameter_tiles(config)
-        self.kernel = tuple(map(range, task.window.size))
         self.one_pixel = task.shape[:2] == (1, 1)
         # Half of each RAM, so that the other half can load meanwhile.
         self.most_tiles = min(capacity, config.weight_depth if self.one_pixel else config.weight_depth // 2)
@@ -85,31 +67,32 @@ class _Tiler:
         self.one_result, self.patch = self._overhang((1, 1)), self._overhang(_WANTED_PATCH)
 
     def parts(self) -> Iterator[Part]:
-        for region, share, groups, encodings in self.kinds():
-            most = self._groups_at_once(self._terms(groups[:1], encodings))
+        for pattern, groups in self.kinds():
+            most = self._groups_at_once(pattern, self._terms(pattern, groups[:1]))
             together = ceil_div(len(groups), ceil_div(len(groups), most))
             for first in range(0, len(groups), together):
                 chosen = groups[first : first + together]
-                yield Part(chosen, region, share, self._terms(chosen, encodings))
+                yield Part(chosen, pattern.region, pattern.share, self._terms(pattern, chosen))
 
-    def kinds(self) -> Iterator[tuple[Rect, int, range, dict[Operand, Encoding]]]:
-        """For each region and its share, the runs of groups that are alike."""
-        for region, share in _regions(self.task):
-            encodings = {operand: self._encoding(operand, share) for operand in self.task.operands}
-            for _, alike in groupby(range(self.result.groups), self._kind):
+    def kinds(self) -> Iterator[tuple[Pattern, range]]:
+        """For each pattern, the runs of groups that one COMPUTE and one STORE can take together."""
+        for pattern in self.task.patterns:
+            for _, alike in groupby(range(self.result.groups), partial(self._kind, pattern)):
                 groups = list(alike)
-                yield region, share, range(groups[0], groups[-1] + 1), encodings
+                yield pattern, range(groups[0], groups[-1] + 1)
 
-    def _kind(self, group: int) -> object:
-        """One COMPUTE and one STORE can take groups of the same kind together."""
+    def _kind(self, pattern: Pattern, group: int) -> object:
         stored = len(self.result.group_words(group))
         if self.task.is_channelwise:
             return stored, self._quarters(group)
-        return stored, [self._words(operand, range(group, group + 1)) for operand in self.task.operands]
+        terms = self.whole_terms(pattern, range(group, group + 1))
+        return stored, [(term.operand, term.extent, term.encoding) for term in terms]
+
+    def _outputs(self, group: int) -> int:
+        return min(self.result.channels - group * self.config.lanes, self.config.lanes)
 
     def _quarters(self, group: int) -> int:
-        lanes = self.config.lanes
-        return min(ceil_div(self.result.channels - group * lanes, lanes // 4), 4)
+        return ceil_div(self._outputs(group), self.config.lanes // 4)
 
     def _source(self, operand: Operand) -> Layout:
         return self.layouts[operand.source]
@@ -127,40 +110,42 @@ class _Tiler:
             int(starts[0]) // channels, ceil_div(int(starts[-1]) + operand.weights.shape[3], channels)
         )
 
-    def _encoding(self, operand: Operand, share: int) -> Encoding:
-        source, is_padded = self._source(operand), any(self.task.window.padding)
-        pad_code, fill = self.task.pad_code * is_padded, self.fills.get(operand.source, 0)
+    def _encodings(self, operand: Operand, share: int, group: int) -> Iterator[Encoding]:
+        pad_code = self.task.pad_code if any(self.task.window.padding) else None
         if self.task.is_channelwise:
-            uniform = len(set(operand.extremes)) == 1 and not pad_code
-            return Encoding(Arithmetic.CHANNELWISE, 1, factor_repeats_log2(self.config), pad_code, uniform)
-        repeats_log2 = source.bits.bit_length() - 2
-        # Every input that is no part of the kernel must read one and the same code.
-        is_constant = not is_padded or pad_code == fill or source.channels % source.word_channels == 0
-        if operand.is_binary and operand.extremes[0] < 0 and is_constant:
-            return Encoding(Arithmetic.SIGNS, 1, repeats_log2, pad_code if is_padded else fill)
-        return Encoding(*_planes(operand, share), repeats_log2, pad_code)
+            yield on_dsps(operand, share, pad_code or 0, self._quarters(group), self.config)
+        else:
+            fill = self.fills.get(operand.source, 0)
+            yield from on_the_array(
+                operand, share, pad_code, self._source(operand), fill, self._outputs(group)
+            )
 
-    def whole_terms(self, groups: range, encodings: dict[Operand, Encoding]) -> list[Term]:
-        terms = []
-        quarters = self._quarters(groups[0]) if self.task.is_channelwise else 0
-        for operand, encoding in encodings.items():
+    def whole_terms(self, pattern: Pattern, groups: range) -> list[Term]:
+        terms, sums = [], pattern.region.pixels * math.prod(self.task.pool_window.size)
+        for operand in pattern.operands:
             if words := self._words(operand, groups):
-                extent = Extent(self.kernel[0], self.kernel[1], words)
-                form = Form.SQUARE if quarters else min(Form, key=lambda form: math.prod(turns(extent, form)))
-                terms.append(_term(Term(operand, extent, form, encoding, len(groups), 0, quarters), extent))
+                extent = Extent(range(operand.kernel[0]), range(operand.kernel[1]), words)
+                ways = (
+                    Term(operand, extent, encoding, len(groups))
+                    for encoding in self._encodings(operand, pattern.share, groups[0])
+                )
+                best = min(ways, key=lambda term: sums * term.steps + _STEPS_PER_TILE * term.group_tiles)
+                terms.append(_term(best, extent))
         return terms
 
     def with_headers(self, terms: list[Term]) -> list[Term]:
         return [replace(terms[0], headers=self.header * terms[0].groups), *terms[1:]]
 
-    def _terms(self, groups: range, encodings: dict[Operand, Encoding]) -> list[Term]:
-        terms = self.whole_terms(groups, encodings)
+    def _terms(self, pattern: Pattern, groups: range) -> list[Term]:
+        terms = self.whole_terms(pattern, groups)
         if len(groups) == 1:
             terms = [piece for whole in terms for piece in self._pieces(whole)]
         return self.with_headers(terms)
 
-    def _groups_at_once(self, terms: list[Term]) -> int:
-        if len(terms) > 1:
+    def _groups_at_once(self, pattern: Pattern, terms: list[Term]) -> int:
+        """A transfer has no loop to spare for groups if its columns lie apart."""
+        has_own_tables = self.task.lookup and not self.task.lookup.is_shared
+        if len(terms) > 1 or has_own_tables or pattern.region.columns.step > 1:
             return 1
         most = self.capacity // terms[0].tiles
         if self.task.is_channelwise:
@@ -191,10 +176,7 @@ class _Tiler:
         """Neighbouring results share source rows and columns, so with several the words are cut first."""
         if self._fits(whole, self.one_result):
             return [whole]
-        spans = [
-            *whole.extent[:2],
-            range(first_word(whole.extent.words, whole.form), whole.extent.words.stop),
-        ]
+        spans = [*whole.extent[:2], range(whole.first_word, whole.extent.words.stop)]
         sizes, units = list(map(len, spans)), STEP_SIZES[whole.form]
 
         def leading() -> Term:
@@ -203,7 +185,7 @@ class _Tiler:
         for axis in (0, 1, 2) if self.one_pixel else (2, 0, 1):
             count = 1
             while (
-                (axis < 2 or not whole.quarters)
+                (axis < 2 or not whole.encoding.is_channelwise)
                 and sizes[axis] > units[axis]
                 and not self._fits(leading(), self.patch)
             ):
@@ -220,6 +202,7 @@ class _Tiler:
 
 def _term(like: Term, extent: Extent) -> Term:
     """Only a sum's last step can leave words out. With more steps, those before the first are read too."""
-    if not like.quarters and turns(extent, like.form)[2] > 1:
-        extent = extent._replace(words=range(first_word(extent.words, like.form), extent.words.stop))
-    return replace(like, extent=extent)
+    term = replace(like, extent=extent)
+    if term.turns[2] > 1:
+        return replace(term, extent=extent._replace(words=range(term.first_word, extent.words.stop)))
+    return term
