@@ -17,6 +17,8 @@ from .design import Design
 
 # Registers and RAMs start random, so that nothing can depend on a zero it was never given.
 VERILATOR_FLAGS = ("-O3", "--x-initial", "unique", "--x-assign", "unique", "--output-split", "40000")
+# Up to this much C++ compiles soonest as one file: in parts, the headers take as long as the design.
+_MOST_BYTES_IN_ONE_FILE = 6_000_000
 _MANIFEST = ".complete"
 
 
@@ -87,10 +89,11 @@ def verilate(name: str, design: Design, top: str, flags: Sequence[str], files: S
         library.mkdir(exist_ok=True)
         for compiled in library.glob("*.o"):
             shutil.copyfile(compiled, folder / compiled.name)
-        jobs = f"-j{os.cpu_count() or 1}"
+        in_parts = sum(path.stat().st_size for path in folder.glob("Vtop*.cpp")) > _MOST_BYTES_IN_ONE_FILE
+        jobs = [f"-j{os.cpu_count() or 1}", f"VM_PARALLEL_BUILDS={in_parts:d}"]
         tools.run(
             verilator,
-            ["make", "-f", "Vtop.mk", jobs, "OPT_FAST=-O1", "OPT_GLOBAL=-O1", "CURDIR=."],
+            ["make", "-f", "Vtop.mk", *jobs, "OPT_FAST=-O1", "OPT_GLOBAL=-O1", "CURDIR=."],
             log,
             folder,
         )
