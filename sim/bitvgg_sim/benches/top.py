@@ -64,7 +64,7 @@ async def every_layer_matches(dut: Any, stall_percent: int) -> None:
 async def a_run_in_high_ddr_interrupts(dut: Any) -> None:
     def scenario(bus: _BenchBus, accelerator: Accelerator, images: Array) -> None:
         bus.write(Register.INTERRUPT_ENABLE.offset, 0)
-        assert np.array_equal(accelerator.predict(images), predict(accelerator.model, images))
+        np.testing.assert_equal(accelerator.predict(images), predict(accelerator.model, images))
         assert not bus.irq()
         bus.write(Register.INTERRUPT_ENABLE.offset, Interrupt.DONE)
         bus.wait(2)
