@@ -13,7 +13,7 @@ from bitvgg_golden.maps import Array
 from ..conventions import RANGE_SLACK, RAW_PIXELS, SLIVER, Convention, InputRange, has_picture_shape
 from .options import ImportOptions
 from .source import ByteCoding, InputForm
-from .trials import Trial
+from .trials import FeedingTrial
 
 _ORIGINS = {
     "user": "as the options say",
@@ -29,7 +29,7 @@ class InputMeaning:
 
     convention: Convention | None = None
     known_from: str | None = None
-    trials: Sequence[Trial] = ()
+    trials: Sequence[FeedingTrial] = ()
 
     def note(self, form: InputForm, known: InputRange | None) -> str:
         shape = form.shape

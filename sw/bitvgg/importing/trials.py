@@ -25,7 +25,7 @@ Classify = Callable[[Array], Array]
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class FeedingTrial:
     """Fed by `convention`, the network made these `predictions` for `labels`, which count in `order`."""
 
     convention: Convention | None
@@ -48,7 +48,7 @@ class Trial:
 
 def find_order(
     classify: Classify, examples: Examples, orders: Sequence[Names], fed: Convention | None
-) -> Trial:
+) -> FeedingTrial:
     """For a network whose input is settled."""
     inputs = examples.tried.images
     values = examples.form.from_pixels(inputs, fed) if fed and examples.are_pictures else inputs
@@ -63,7 +63,7 @@ def find_convention(
     orders: Sequence[Names],
     known: InputRange | None,
     channel_order: str | None,
-) -> tuple[Trial, list[Trial]]:
+) -> tuple[FeedingTrial, list[FeedingTrial]]:
     """The trial to take, and all of them with the best first. Between equals, the `known` range decides."""
     form, pictures = examples.form, examples.tried.images
     channels = form.shape[2]
@@ -78,7 +78,7 @@ def find_convention(
     advice = "give the --scale, --mean, --std and --channel-order of its training"
     require(candidates, f"the graph takes {known}, which no usual convention for pictures reaches; {advice}")
 
-    trials: list[Trial] = []
+    trials: list[FeedingTrial] = []
     step = max(1, VALUES_PER_RUN // pictures.size)
     with progress_bar(total=len(candidates), desc="trying conventions", delay=1, leave=False) as progress:
         for start in range(0, len(candidates), step):
@@ -90,7 +90,7 @@ def find_convention(
 
     plain = known and known.plain_convention()
 
-    def fit(trial: Trial) -> tuple[bool, float, bool]:
+    def fit(trial: FeedingTrial) -> tuple[bool, float, bool]:
         convention = trial.convention
         assert convention
         overlap = known.overlap(convention.values(channels)) if known else 0
@@ -114,6 +114,8 @@ def find_convention(
     return max(equals, key=fit), trials
 
 
-def _trial(fed: Convention | None, predictions: Array, examples: Examples, orders: Sequence[Names]) -> Trial:
+def _trial(
+    fed: Convention | None, predictions: Array, examples: Examples, orders: Sequence[Names]
+) -> FeedingTrial:
     order = best_order(orders, predictions, examples.tried)
-    return Trial(fed, order, predictions, labels_among(order, examples.tried, examples.path))
+    return FeedingTrial(fed, order, predictions, labels_among(order, examples.tried, examples.path))
