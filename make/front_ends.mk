@@ -1,6 +1,9 @@
 # The slow tests of the importers and of training.
 
-.PHONY: regress-imports regress-training bench-training
+.PHONY: operators regress-imports regress-training bench-training
+
+operators: $(DEV_ENV) ## Regenerate docs/operators.md from the front ends and the lowering
+	$(PYTHON) make/operator_table.py
 
 regress-imports: $(DEV_ENV) ## 114 random Brevitas graphs, ResNet-18 and MobileNet-v1 against qonnx's executor
 	$(PYTHON) -m pytest -n $(JOBS) -m slow tests/sw/qonnx

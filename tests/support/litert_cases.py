@@ -47,6 +47,59 @@ def _halves(g, x, layer, shape):
     return layer(x, 4, weights=weights, weight_scale=[2**-3], bias=False, scale=2**-5, zero=0)
 
 
+def _silu(g, x):
+    return g.combine("MUL", x, g.logistic(x))
+
+
+def _slopes(g):
+    return g.constant([[[90, -40, 3]]], "int8", 0.004, -11)
+
+
+def _squeeze_and_excite(g, x):
+    gate = g.reshape(g.logistic(g.dense(g.mean(x, scale=0.004), 3)), 1, 1, 3)
+    return g.combine("MUL", gate, x, scale=0.015)
+
+
+def _twin(g, x):
+    """Another map of the same shape and scale."""
+    return g.conv(x, g.shape(x)[3], scale=g.scale(x), zero=g.zero(x))
+
+
+def _curve(kind, scale=None, zero=None):
+    return IMAGE, lambda g, x: g.conv(g.unary(kind, x, scale=scale, zero=zero)), "table conv"
+
+
+def _then_conv(move, layers, shape=IMAGE):
+    """A convolution shows whether the map itself was rearranged rightly."""
+    return shape, lambda g, x: g.conv(move(g, x)), f"{layers} conv".strip()
+
+
+def _blocks(kind, sizes):
+    table = kind.title().replace("_", "")
+    return lambda g, x: g.moved(kind, x, lambda _: np.zeros((1, *sizes)), table=table, blockSize=2)
+
+
+def _repeated(g, x):
+    """As Keras writes UpSampling2D."""
+    spread = g.moved(
+        "TILE", g.reshape(x, 7, 1, 6, 1, 3), lambda a: np.tile(a, (1, 1, 2, 1, 3, 1)), (1, 1, 2, 1, 3, 1)
+    )
+    return g.reshape(spread, 14, 18, 3)
+
+
+def _split(g, x, kind, *constants):
+    parts = g.moved(
+        kind, x, lambda a: np.split(a, 2, 2), *constants, table=kind.title().replace("_", ""), numSplits=2
+    )
+    return g.combine("SUB", *parts)
+
+
+def _stacked(g, x):
+    parts = g.moved("UNPACK", x, lambda a: list(np.moveaxis(a, 3, 0)), table="Unpack", num=3, axis=3)
+    return g.operator("PACK", parts[::-2], g.like(x, (1, 7, 6, 2)), "Pack", valuesCount=2, axis=3)
+
+
+ALL, WIDTHS = slice(None), [(0, 0), (1, 2), (2, 0), (0, 0)]
 # Name: the input's shape, the operators, and the layers that they become.
 CASES = {
     "conv": (IMAGE, lambda g, x: g.conv(x), "conv"),
@@ -82,7 +135,7 @@ CASES = {
     "add to itself": (IMAGE, lambda g, x: g.combine("ADD", x, x), "add"),
     "add to a vector input": (VECTOR, lambda g, x: g.combine("ADD", x, g.dense(x, 10)), "fc fc add"),
     "subtract from a constant": (IMAGE, lambda g, x: g.combine("SUB", g.constant(9, "int8", 0.03), x), "add"),
-    "add a round constant": (VECTOR, _round_constant, "add " * 9 + "add"),
+    "add a round constant": (VECTOR, _round_constant, "table"),
     "batch norm": (IMAGE, _batch_norm, "add add"),
     "max pool": (IMAGE, lambda g, x: g.pool(x), "pool"),
     "max pool same": (IMAGE, lambda g, x: g.pool(x, "MAX", (3, 3), (2, 2), "SAME", "RELU"), "pool add"),
@@ -122,6 +175,128 @@ CASES = {
     "relu6": (IMAGE, lambda g, x: g.unary("RELU6", g.quantize(x, scale=0.02, zero=-3), scale=0.04), "add"),
     "unit clamp": (IMAGE, lambda g, x: g.unary("RELU_N1_TO_1", x), "add"),
     "conv1d": (SIGNAL, _conv1d, "conv pool avgpool"),
+    "long kernel": ((40, 1, 3), lambda g, x: g.depthwise(g.conv(x, size=(32, 1)), size=(15, 1)), "conv conv"),
+    "logistic": _curve("LOGISTIC", 1 / 256, -128),
+    "tanh": _curve("TANH", 1 / 128, 0),
+    **{kind.lower(): _curve(kind) for kind in ("HARD_SWISH", "ELU", "GELU", "ABS", "EXP", "RELU_0_TO_1")},
+    "leaky relu": (
+        IMAGE,
+        lambda g, x: g.operator("LEAKY_RELU", [x], g.rescaled(x), "LeakyRelu", alpha=0.1),
+        "table",
+    ),
+    "silu, rescaled": (IMAGE, lambda g, x: g.quantize(_silu(g, g.conv(x)), scale=0.03), "conv table"),
+    "prelu": (IMAGE, lambda g, x: g.operator("PRELU", [x, _slopes(g)], g.rescaled(x)), "table"),
+    "prelu as a maximum": (
+        IMAGE,
+        lambda g, x: g.operator(
+            "MAXIMUM", [g.combine("MUL", x, _slopes(g), scale=0.02, zero=-3), x], g.like(x)
+        ),
+        "table",
+    ),
+    "least of a constant": (
+        IMAGE,
+        lambda g, x: g.operator("MINIMUM", [x, g.constant(9, "int8", 0.02, -3)], g.like(x)),
+        "table",
+    ),
+    "least of two maps": (
+        IMAGE,
+        lambda g, x: g.operator("MINIMUM", [x, _twin(g, x)], g.like(x)),
+        "conv add add",
+    ),
+    "product": (IMAGE, lambda g, x: g.combine("MUL", x, _twin(g, x), "RELU"), "conv mul"),
+    "squeeze and excite": (IMAGE, _squeeze_and_excite, "avgpool fc table mul"),
+    "gate for each pixel": (IMAGE, lambda g, x: g.combine("MUL", x, g.conv(x, 1)), "conv mul"),
+    "broadcast sum": (
+        IMAGE,
+        lambda g, x: g.combine("ADD", x, g.mean(x, keep=True, scale=0.004)),
+        "avgpool upsample add",
+    ),
+    "global max": (
+        IMAGE,
+        lambda g, x: g.moved("REDUCE_MAX", x, lambda a: a.max((1, 2)), (1, 2), table="Reducer"),
+        "pool",
+    ),
+    "rows joined": _then_conv(
+        lambda g, x: g.concat([x, g.sliced(x, slice(2, 3), ALL, ALL)], 1), "slice concat"
+    ),
+    "columns joined": _then_conv(lambda g, x: g.concat([x, _twin(g, x)], 2), "conv concat"),
+    "strided slice": _then_conv(
+        lambda g, x: g.sliced(x, slice(1, -1, 2), slice(None, 4), slice(1, None)), "slice"
+    ),
+    "slice of padding": _then_conv(
+        lambda g, x: g.sliced(g.pad(x, [(1, 1), (0, 0), (0, 0)]), slice(5), ALL, ALL), "slice"
+    ),
+    "slice": _then_conv(
+        lambda g, x: g.moved("SLICE", x, lambda a: a[:, 2:, 1:4], (0, 2, 1, 0), (1, -1, 3, 3)), "slice"
+    ),
+    "last step": (SIGNAL, lambda g, x: g.dense(g.sliced(x, 11, ALL)), "slice fc"),
+    "split": (IMAGE, lambda g, x: _split(g, x, "SPLIT", 2), "slice slice add"),
+    "split by sizes": (IMAGE, lambda g, x: _split(g, x, "SPLIT_V", (3, 3), 2), "slice slice add"),
+    "unpack and pack": _then_conv(_stacked, "slice slice concat"),
+    "gather": _then_conv(
+        lambda g, x: g.moved("GATHER", x, lambda a: a, (2, 0, 1), table="Gather", axis=3), "conv"
+    ),
+    "reverse": _then_conv(lambda g, x: g.moved("REVERSE_V2", x, lambda a: a, [2]), "interpolate"),
+    "mirror": _then_conv(
+        lambda g, x: g.moved("MIRROR_PAD", x, lambda a: np.pad(a, WIDTHS), WIDTHS, table="MirrorPad"),
+        "interpolate",
+    ),
+    "tile": _then_conv(_repeated, "upsample"),
+    "broadcast": _then_conv(
+        lambda g, x: g.moved("BROADCAST_TO", x, lambda a: a.repeat(4, 1), (1, 4, 6, 3)), "upsample", (1, 6, 3)
+    ),
+    "depth to space": _then_conv(_blocks("DEPTH_TO_SPACE", (6, 4, 2)), "depth_to_space", (3, 2, 8)),
+    "space to depth": _then_conv(_blocks("SPACE_TO_DEPTH", (3, 2, 8)), "conv", (6, 4, 2)),
+    "reshaped map": _then_conv(lambda g, x: g.reshape(g.conv(x), 4, 7, 6), "conv reshape"),
+    "channels first": ((3, 7, 6), lambda g, x: g.transpose(g.conv(g.transpose(x, 2, 3, 1)), 3, 1, 2), "conv"),
+    "rows for columns": (
+        IMAGE,
+        lambda g, x: g.dense(g.conv(g.transpose(g.conv(x), 2, 1, 3), size=(2, 3))),
+        "conv conv fc",
+    ),
+    "transposed flatten": (
+        IMAGE,
+        lambda g, x: g.dense(g.reshape(g.transpose(g.conv(x), 3, 1, 2), 168)),
+        "conv fc",
+    ),
+    "nearest by 3": (IMAGE, lambda g, x: g.upsample(x, 3), "upsample"),
+    "nearest to corners": (
+        IMAGE,
+        lambda g, x: g.resize(x, (10, 4), "NEAREST_NEIGHBOR", alignCorners=True),
+        "interpolate",
+    ),
+    "bilinear": (IMAGE, lambda g, x: g.resize(x, (14, 12), halfPixelCenters=True), "interpolate"),
+    "bilinear to corners": (IMAGE, lambda g, x: g.resize(x, (25, 11), alignCorners=True), "interpolate"),
+    "bilinear by 3": (IMAGE, lambda g, x: g.resize(x, (21, 18), halfPixelCenters=True), "interpolate"),
+    "transposed conv": (
+        IMAGE,
+        lambda g, x: g.transposed_conv(x, (2, 2), (2, 2), "SAME"),
+        "conv depth_to_space",
+    ),
+    "transposed conv same": _then_conv(
+        lambda g, x: g.transposed_conv(x, (4, 3), (2, 2), "SAME"), "conv depth_to_space slice"
+    ),
+    "transposed conv valid": _then_conv(
+        lambda g, x: g.transposed_conv(x, (3, 5), (1, 3), "VALID"), "conv depth_to_space slice"
+    ),
+    "uint8 conv": (IMAGE, lambda g, x: g.depthwise(g.conv(x, activation="RELU"), stride=(2, 1)), "conv conv"),
+    "uint8 dense": (
+        IMAGE,
+        lambda g, x: g.dense(g.pool(g.pool(x, "AVERAGE"), size=(2, 1)), 40),
+        "avgpool pool fc",
+    ),
+    "uint8 mean": (
+        IMAGE,
+        lambda g, x: g.mean(g.combine("ADD", x, g.conv(x, 3)), (1,), scale=0.01),
+        "conv add avgpool",
+    ),
+    "uint8 product": (
+        IMAGE,
+        lambda g, x: g.combine("MUL", x, g.unary("HARD_SWISH", g.conv(x, 3))),
+        "conv table mul",
+    ),
+    "uint8 concatenation": (IMAGE, lambda g, x: g.concat([x, g.conv(x)]), "conv table concat"),
+    "uint8 bilinear": (IMAGE, lambda g, x: g.resize(x, (25, 11), alignCorners=True), "interpolate"),
     "conv down a column": ((12, 1, 3), lambda g, x: g.conv(x, size=(4, 1), stride=(2, 1)), "conv"),
 }
 
@@ -129,9 +304,10 @@ CASES = {
 def case(name, folder):
     """The graph's file, and a batch for it."""
     shape, build, _ = CASES[name]
-    graph = Graph(shape, seed=len(name))
+    dtype, zero = ("uint8", 125) if name.startswith("uint8") else ("int8", -3)
+    graph = Graph(shape, dtype, zero=zero, seed=len(name))
     build(graph, graph.input)
-    return graph.save(folder / "case.tflite"), int8_batch(shape)
+    return graph.save(folder / "case.tflite"), int8_batch(shape).view(dtype)
 
 
 def int8_batch(shape, count=16):

@@ -55,13 +55,22 @@ class Graph:
 
     def rescaled(self, x, shape=None, scale=None, zero=None):
         scale = scale or self.scale(x) * self.rng.uniform(0.8, 1.6)
-        return self.like(x, shape, scale, self.rng.integers(-60, 60) if zero is None else zero)
+        return self.like(
+            x,
+            shape,
+            scale,
+            self.rng.integers(-60, 60) + 128 * (self.dtype(x) == "uint8") if zero is None else zero,
+        )
 
     def operator(self, kind, inputs, output, table=None, **options):
         if kind not in self.kinds:
             self.kinds.append(kind)
         operator = schema.OperatorT()
-        operator.opcodeIndex, operator.inputs, operator.outputs = self.kinds.index(kind), inputs, [output]
+        operator.opcodeIndex, operator.inputs, operator.outputs = (
+            self.kinds.index(kind),
+            inputs,
+            np.ravel(output).tolist(),
+        )
         if table:
             operator.builtinOptionsType = getattr(schema.BuiltinOptions, f"{table}Options")
             operator.builtinOptions = getattr(schema, f"{table}OptionsT")()
@@ -81,6 +90,10 @@ class Graph:
         scales = scales if weight_scale is None else np.asarray(weight_scale)
         weights = self.rng.integers(-127, 128, shape) if weights is None else weights
         inputs = [x, self.constant(weights, "int8", scales, axis=axis), -1]
+        if self.dtype(x) == "uint8":
+            # Older files have one scale, and a zero point anywhere.
+            scales, zero = scales[:1], self.rng.integers(110, 146)
+            inputs[1] = self.constant(np.add(weights, 128), "uint8", scales, zero)
         if bias is not False:
             bias = self.rng.normal(0, 20 * spread, count).astype(int) if bias is True else bias
             inputs[2] = self.constant(bias, "int32", scales * self.scale(x))
@@ -181,6 +194,51 @@ class Graph:
         inputs, output = [x, self.constant(size)], self.like(x, (1, *size, channels))
         return self.operator("RESIZE_NEAREST_NEIGHBOR", inputs, output, "ResizeNearestNeighbor", **options)
 
+    def resize(self, x, size, kind="BILINEAR", **options):
+        inputs, output = [x, self.constant(size)], self.like(x, (1, *size, self.shape(x)[3]))
+        return self.operator(
+            f"RESIZE_{kind}", inputs, output, f"Resize_{kind}".title().replace("_", ""), **options
+        )
+
+    def transposed_conv(self, x, size, stride, padding):
+        spare = np.subtract(size, stride) * (padding == "VALID")
+        sides = (1, *(np.multiply(self.shape(x)[1:3], stride) + spare))
+        (_, weights, bias), output = self._weighted(x, (4, *size, self.shape(x)[3]), 0, sides)
+        inputs = [self.constant(self.shape(output)), weights, x, bias]
+        return self.operator(
+            "TRANSPOSE_CONV", inputs, output, "TransposeConv", **self._window(x, size, stride, padding)[1]
+        )
+
+    def moved(self, kind, x, like, *constants, table=None, **options):
+        """An operator that does to `x` what the function `like` does to an array."""
+        made = like(np.zeros(self.shape(x)))
+        outputs = (
+            [self.like(x, part.shape) for part in made]
+            if isinstance(made, list)
+            else self.like(x, made.shape)
+        )
+        inputs = [x, *map(self.constant, constants)]
+        return self.operator(kind, inputs[:: -1 if kind == "SPLIT" else 1], outputs, table, **options)
+
+    def transpose(self, x, *order):
+        return self.moved("TRANSPOSE", x, lambda array: array.transpose(0, *order), (0, *order))
+
+    def sliced(self, x, *parts):
+        """With a slice or an index for each axis after the batch."""
+        parts = [slice(None), *parts]
+        ranges = [part if isinstance(part, slice) else slice(part, part + 1) for part in parts]
+        fields = np.array([(part.start or 0, part.stop or 0, part.step or 1) for part in ranges]).T
+        flags = [
+            (one.start is None, one.stop is None, one is not part)
+            for one, part in zip(ranges, parts, strict=True)
+        ]
+        masks = dict(
+            zip(("beginMask", "endMask", "shrinkAxisMask"), (1 << np.arange(len(parts))) @ flags, strict=True)
+        )
+        return self.moved(
+            "STRIDED_SLICE", x, lambda array: array[tuple(parts)], *fields, table="StridedSlice", **masks
+        )
+
     def unary(self, kind, x, **to):
         return self.operator(kind, [x], self.rescaled(x, **to))
 
@@ -208,6 +266,7 @@ class Graph:
             code = schema.OperatorCodeT()
             code.builtinCode = getattr(schema.BuiltinOperator, kind, schema.BuiltinOperator.CUSTOM)
             code.deprecatedBuiltinCode, code.customCode = min(code.builtinCode, 127), kind
+            code.version = 2 if kind == "BROADCAST_TO" else 1
             model.operatorCodes.append(code)
         builder = flatbuffers.Builder()
         builder.Finish(model.Pack(builder), file_identifier=b"TFL3")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from bitvgg.folding import fit_scores
+from bitvgg.lowering.fitting import fit_scores
 from bitvgg_golden import Requantizer
 from bitvgg_golden.maps import Array
 from bitvgg_golden.requantizer import NO_TIES, Reach

@@ -90,7 +90,7 @@ def _read_network(path: Path) -> "SourceNetwork":
         from ..litert.importer import LitertNetwork
 
         return LitertNetwork(path)
-    from ..qonnx.importer import OnnxNetwork
+    from ..qonnx.importer.network import OnnxNetwork
 
     return OnnxNetwork(path)
 

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from ..qonnx.exporter import build_graph, check_export, save_graph
+    from ..qonnx.exporter.graph import build_graph, check_export, save_graph
 
     model = load_model(args.model)
     check_writable(args.output)

@@ -74,10 +74,10 @@ class ImportReport:
             mark = "*" if trial.convention == self.meaning.convention else " "
             yield f"{mark} {trial.accuracy:5.1f}%  {trial.convention}"
         yield from self.notes
-        for output in self._outputs():
+        for port, output in zip(model.results, self._outputs(), strict=True):
             if "zero_point" in output:
                 yield (
-                    f"Output {output['name']}: int8, of scale {output['scale']:.9g} and zero point"
+                    f"Output {output['name']}: {port.dtype}, of scale {output['scale']:.9g} and zero point"
                     f" {output['zero_point']}"
                 )
         mismatches = counted(agreement.mismatches, "mismatch", "mismatches")

@@ -11,30 +11,30 @@ from bitvgg_golden.maps import Array
 
 from ..importing.agreement import Agreement, WholeRuns
 from .edges import GraphOutput
-from .graph import Graph, Tensor
+from .graph import StoredGraph, StoredTensor
 from .reference import reference_values
 
 
 def compare_layers(
     agreement: Agreement,
     model: Model,
-    graph: Graph,
-    checks: Mapping[Tensor, int],
+    graph: StoredGraph,
+    checks: Mapping[StoredTensor, tuple[int, Array]],
     outputs: Sequence[GraphOutput],
     fed: Array,
     codes: Array,
 ) -> Iterator[WholeRuns]:
-    """`checks` has the map that each tensor must equal. LiteRT is `fed` what the model reads as `codes`."""
+    """`checks` has each tensor's map and places. LiteRT is `fed` what the model reads as `codes`."""
     decided = [output for output in outputs if output.is_vector and output.ending.decides]
     tensors = list(dict.fromkeys([*checks, *(output.final for output in decided)]))
     names, done = ("the input", *model.layer_names), 0
-    for values in reference_values(graph, fed, tensors):
+    for values in reference_values(graph.content, fed, tensors):
         theirs = dict(zip(tensors, values, strict=True))
         chunk = codes[done : done + len(values[0])]
         maps = [chunk, *trace(model, chunk)]
-        for tensor, number in checks.items():
+        for tensor, (number, places) in checks.items():
             wanted = theirs[tensor].view(np.uint8) ^ np.uint8(-tensor.least)
-            wrong = np.count_nonzero(maps[number].reshape(wanted.shape) != wanted)
+            wrong = np.count_nonzero(maps[number].reshape(len(chunk), -1)[:, places.ravel()] != wanted)
             place = f"{names[number]}, which is {graph.maker(tensor) or 'its input'}" if wrong else ""
             agreement.count(place, wanted.size, 0, wrong)
         yield WholeRuns(

@@ -10,23 +10,22 @@ import numpy as np
 
 from bitvgg_golden import Input
 from bitvgg_golden.errors import require
-from bitvgg_golden.maps import Array, Shape
+from bitvgg_golden.maps import Array, Shape, as_map
 from bitvgg_target.limits import MAX_CHANNELS
 
 from ..conventions import Convention, has_picture_shape
-from ..folding import find_steps
 from ..importing.endings import Ending, EndingKind, EndingStep, judge_ending
 from ..importing.source import ByteCoding, InputForm
+from ..lowering.inputs import float32_thresholds
 from .arithmetic import round_away
-from .builder import image_shape
-from .causes import scale_problem
-from .graph import Graph, Operator, Tensor
-from .operators import RESHAPES
+from .graph import Operator, StoredGraph, StoredTensor
+from .operators.layout import RESHAPES
+from .screening import scale_problem
 
 POST_PROCESSING = ("SOFTMAX", "LOG_SOFTMAX", "LOGISTIC", "ARG_MAX")
 # With a batch of any size, a converter computes a reshape's sizes with these, in integers.
 _SIZE_ARITHMETIC = ("SHAPE", "STRIDED_SLICE", "PACK", "CONCATENATION", "GATHER", "REDUCE_PROD", "MUL", "CAST")
-_GREATEST_FLOAT32 = 0x7F7FFFFF
+_KEEP_AXES = ("ADD", "MUL", "PAD", "PADV2", "QUANTIZE", "SUB")
 
 
 @dataclass(frozen=True)
@@ -34,8 +33,8 @@ class GraphOutput:
     """The graph's output `final` is the int8 `tensor` after the `dropped` operators of its `ending`."""
 
     name: str
-    tensor: Tensor
-    final: Tensor
+    tensor: StoredTensor
+    final: StoredTensor
     dropped: Sequence[Operator]
     ending: Ending
 
@@ -44,21 +43,29 @@ class GraphOutput:
         return image_shape(self.tensor)[:2] == (1, 1)
 
 
+def image_shape(tensor: StoredTensor) -> Shape:
+    """The (height, width, channels) of a batch of one vector, signal or image."""
+    height, width, channels = (1, 1, 1, *tensor.shape)[-3:]
+    return (tensor.size // max(width * channels, 1) if len(tensor.shape) > 3 else height, width, channels)
+
+
 def computes_sizes(operator: Operator) -> bool:
     is_integer = all(tensor.dtype in ("int32", "int64") for tensor in operator.outputs)
     return is_integer and operator.kind in (*_SIZE_ARITHMETIC, *RESHAPES)
 
 
-def entry(graph: Graph) -> tuple[Tensor, list[Operator]]:
+def entry(graph: StoredGraph) -> tuple[StoredTensor, list[Operator]]:
     """The first tensor of codes, and the operators that quantize a float input to it."""
     tensor, passed = graph.inputs[0], []
-    while tensor.dtype == "float32" and (reader := _only_reader(graph, tensor, ("QUANTIZE", *RESHAPES))):
+    while tensor.dtype == "float32" and (
+        reader := _only_reader(graph, tensor, ("QUANTIZE", "TRANSPOSE", *RESHAPES))
+    ):
         tensor = reader.output
         passed.append(reader)
     return (graph.inputs[0], []) if tensor.dtype == "float32" else (tensor, passed)
 
 
-def graph_output(graph: Graph, name: str) -> GraphOutput:
+def graph_output(graph: StoredGraph, name: str) -> GraphOutput:
     tensor, dropped = _before_ending(graph, graph.outputs[name])
     steps = [step for operator in dropped for step in _ending_steps(operator)]
     ending = judge_ending(steps, tensor.size, image_shape(tensor)[:2] == (1, 1))
@@ -82,26 +89,37 @@ def _ending_steps(operator: Operator) -> list[EndingStep]:
     return [step(EndingKind.TO_INTEGER if is_cut else EndingKind.REPACK)]
 
 
-def _before_ending(graph: Graph, output: Tensor) -> tuple[Tensor, list[Operator]]:
+def _before_ending(graph: StoredGraph, output: StoredTensor) -> tuple[StoredTensor, list[Operator]]:
     """The int8 tensor ahead of an output's post-processing, and the operators after it, in order."""
     passed: list[Operator] = []
     tensor, best = output, (output, passed)
     kinds = (*POST_PROCESSING, "QUANTIZE", "DEQUANTIZE", "CAST", *RESHAPES)
     while (maker := graph.maker(tensor)) and maker.kind in kinds and maker.inputs and maker not in passed:
         passed = [maker, *passed]
-        if maker.kind in POST_PROCESSING or tensor.dtype != "int8":
+        is_codes = tensor.dtype == "int8" or tensor.dtype == maker.inputs[0].dtype == "uint8"
+        if maker.kind in POST_PROCESSING or not is_codes:
             best = (maker.inputs[0], passed)
         tensor = maker.inputs[0]
     return best
 
 
-def input_form(graph: Graph, first: Tensor, given_shape: Shape | None, is_picture: bool) -> InputForm:
+def input_form(
+    graph: StoredGraph, first: StoredTensor, given_shape: Shape | None, is_picture: bool
+) -> InputForm:
     """An int8 input stands for real values too, so that either can be given."""
     given, stated = graph.inputs[0], graph.statements
-    shape = _input_shape(graph, first, given_shape, is_picture or stated.is_image)
+    channels_first = _has_channels_first(graph)
+    if channels_first:
+        shape = as_map((*given.shape[2:], given.shape[1]))
+        require(
+            given_shape in (None, shape),
+            f"the graph's input is {given.shape}, which is no map of {given_shape}",
+        )
+    else:
+        shape = _input_shape(graph, first, given_shape, is_picture or stated.is_image)
     dtype = "uint8" if given.dtype == "uint8" else "float32"
     if scale_problem(first):
-        return InputForm(given.shape[1:], dtype, shape)
+        return InputForm(given.shape[1:], dtype, shape, channels_first)
     coding = ByteCoding(first.dtype, first.scale, int(first.zero_points[0]))
     convention = None
     if stated.is_image and dtype == "uint8" and set(stated.mean) <= {0} and set(stated.std) <= {1}:
@@ -112,11 +130,29 @@ def input_form(graph: Graph, first: Tensor, given_shape: Shape | None, is_pictur
     ):
         convention = Convention(1, stated.mean, stated.std)
     return InputForm(
-        given.shape[1:], dtype, shape, coding=coding, convention=convention, takes_numbers=stated.is_audio
+        given.shape[1:],
+        dtype,
+        shape,
+        channels_first,
+        coding,
+        convention=convention,
+        takes_numbers=stated.is_audio,
     )
 
 
-def _input_shape(graph: Graph, first: Tensor, shape: Shape | None, is_picture: bool) -> Shape:
+def _has_channels_first(graph: StoredGraph) -> bool:
+    """A network from PyTorch keeps its own order, and moves the channels last ahead of its first layer."""
+    given = tensor = graph.inputs[0]
+    while reader := _only_reader(graph, tensor, (*_KEEP_AXES, *RESHAPES, "TRANSPOSE")):
+        if reader.kind == "TRANSPOSE":
+            order, rank = reader.inputs[-1].data, len(tensor.shape)
+            moves_them = order is not None and order.tolist() == [0, *range(2, rank), 1]
+            return moves_them and len(given.shape) in (3, 4) and tensor.shape[1:2] == given.shape[1:2]
+        tensor = reader.output
+    return False
+
+
+def _input_shape(graph: StoredGraph, first: StoredTensor, shape: Shape | None, is_picture: bool) -> Shape:
     """The (height, width, channels) that the first layer sees, after any reshape."""
     if shape is not None:
         require(
@@ -126,6 +162,8 @@ def _input_shape(graph: Graph, first: Tensor, shape: Shape | None, is_picture: b
         return shape
     chain = [first]
     while reader := _only_reader(graph, chain[-1], ("QUANTIZE", *RESHAPES)):
+        if len(reader.output.shape) > 4:
+            break
         chain.append(reader.output)
     flattened = len(chain[-1].shape) < 3 and _only_reader(graph, chain[-1], ("FULLY_CONNECTED",))
     height, width, channels = image_shape(max(chain, key=lambda t: len(t.shape)) if flattened else chain[-1])
@@ -142,30 +180,17 @@ def _input_shape(graph: Graph, first: Tensor, shape: Shape | None, is_picture: b
     return (1, height, channels) if width == 1 else (height, width, channels)
 
 
-def input_port(form: InputForm, first: Tensor) -> Input:
-    thresholds = np.arange(1.0, 256) if form.dtype == "uint8" else _thresholds(first)
-    return Input(form.sizes, thresholds[None], is_picture=False, dtype=form.dtype)
-
-
-def _thresholds(tensor: Tensor) -> Array:
-    """The least float32 that LiteRT quantizes to each code from 1."""
-
-    def codes(ranks: Array) -> Array:
+def input_port(form: InputForm, first: StoredTensor) -> Input:
+    def codes(values: Array) -> Array:
         with np.errstate(over="ignore"):
-            steps = _float32(ranks) / np.float32(tensor.scale)
-        return round_away(steps.clip(-256, 256)) + tensor.zero_code
+            return round_away((values / np.float32(first.scale)).clip(-256, 256)) + first.zero_code
 
-    far = np.array([_GREATEST_FLOAT32], np.int64)
-    return _float32(find_steps(codes, (-far, far), 8)[1][0]).astype(np.float64)
+    thresholds = np.arange(1, 256)[None] if form.dtype == "uint8" else float32_thresholds(codes, 1, 255)
+    return Input(form.sizes, thresholds.astype(np.float64), form.channels_first, False, form.dtype)
 
 
-def _only_reader(graph: Graph, tensor: Tensor, kinds: Sequence[str]) -> Operator | None:
+def _only_reader(graph: StoredGraph, tensor: StoredTensor, kinds: Sequence[str]) -> Operator | None:
     readers = [reader for reader in graph.readers(tensor) if not computes_sizes(reader)]
     maker = graph.maker(tensor)
     is_next = len(readers) == 1 and readers[0].outputs and (not maker or maker.number < readers[0].number)
     return readers[0] if is_next and readers[0].kind in kinds else None
-
-
-def _float32(ranks: Array) -> Array:
-    """The float32 numbers so many places above or below zero."""
-    return np.copysign(abs(ranks).astype(np.int32).view(np.float32), ranks).astype(np.float32)

@@ -40,7 +40,7 @@ _DAMAGE = (
 
 
 @dataclass(frozen=True, eq=False)
-class Tensor:
+class StoredTensor:
     """`data` is a constant's. The scales are float32 numbers held as float64."""
 
     number: int
@@ -79,12 +79,12 @@ class Operator:
 
     number: int
     kind: str
-    inputs: tuple[Tensor, ...]
-    outputs: tuple[Tensor, ...]
+    inputs: tuple[StoredTensor, ...]
+    outputs: tuple[StoredTensor, ...]
     options: Any
 
     @property
-    def output(self) -> Tensor:
+    def output(self) -> StoredTensor:
         return self.outputs[0]
 
     def __str__(self) -> str:
@@ -92,25 +92,25 @@ class Operator:
 
 
 @dataclass(frozen=True, eq=False)
-class Graph:
+class StoredGraph:
     """`outputs` are in their author's order, and some have `labels`. An open size of the input is None."""
 
     content: bytes
     operators: tuple[Operator, ...]
-    inputs: tuple[Tensor, ...]
-    outputs: dict[str, Tensor]
+    inputs: tuple[StoredTensor, ...]
+    outputs: dict[str, StoredTensor]
     input_sizes: tuple[int | None, ...]
     statements: metadata.Statements
     labels: dict[str, tuple[str, ...]]
 
-    def readers(self, tensor: Tensor) -> list[Operator]:
+    def readers(self, tensor: StoredTensor) -> list[Operator]:
         return [operator for operator in self.operators if tensor in operator.inputs]
 
-    def maker(self, tensor: Tensor) -> Operator | None:
+    def maker(self, tensor: StoredTensor) -> Operator | None:
         return next((operator for operator in self.operators if tensor in operator.outputs), None)
 
 
-def load_graph(path: str | Path) -> Graph:
+def load_graph(path: str | Path) -> StoredGraph:
     if not Path(path).is_file():
         raise BitvggError(f"cannot read {path}: it is not a file")
     if Path(path).stat().st_size > MAX_FILE_BYTES:
@@ -144,7 +144,7 @@ def _with_valid_axes(content: bytes) -> bytes:
     return bytes(copy)
 
 
-def parse_graph(content: bytes, shapes: Mapping[int, Shape] | None = None) -> Graph:
+def parse_graph(content: bytes, shapes: Mapping[int, Shape] | None = None) -> StoredGraph:
     """`shapes` replace those that the file states, by the tensors' numbers."""
     model = schema.ModelT.InitFromPackedBuf(content, 0)
     main = model.subgraphs[0]
@@ -159,7 +159,7 @@ def parse_graph(content: bytes, shapes: Mapping[int, Shape] | None = None) -> Gr
             f"the graph passes the limit of {MAX_OPERATORS:,} operators or {MAX_VALUES:,} values"
         )
 
-    def chosen(numbers: Array | None) -> tuple[Tensor, ...]:
+    def chosen(numbers: Array | None) -> tuple[StoredTensor, ...]:
         return () if numbers is None else tuple(tensors[number] for number in numbers if number != -1)
 
     operators = tuple(
@@ -175,7 +175,7 @@ def parse_graph(content: bytes, shapes: Mapping[int, Shape] | None = None) -> Gr
     inputs, statements = chosen(main.inputs), _statements(model, content)
     names = _signature_names(model)
     places = {number: place for place, number in enumerate(names)}
-    outputs: dict[str, Tensor] = {}
+    outputs: dict[str, StoredTensor] = {}
     labels = {}
     for index, tensor in sorted(
         enumerate(chosen(main.outputs)), key=lambda pair: places.get(pair[1].number, 0)
@@ -186,7 +186,7 @@ def parse_graph(content: bytes, shapes: Mapping[int, Shape] | None = None) -> Gr
         if index < len(statements.labels) and (stated := statements.labels[index]):
             labels[name] = stated
     sizes = _open_sizes(inputs[0], main.tensors[inputs[0].number].shapeSignature) if inputs else ()
-    return Graph(content, operators, inputs, outputs, sizes, statements, labels)
+    return StoredGraph(content, operators, inputs, outputs, sizes, statements, labels)
 
 
 def _signature_names(model: Any) -> dict[int, str]:
@@ -199,7 +199,7 @@ def _signature_names(model: Any) -> dict[int, str]:
     return dict(ports)
 
 
-def _open_sizes(source: Tensor, signature: Array | None) -> tuple[int | None, ...]:
+def _open_sizes(source: StoredTensor, signature: Array | None) -> tuple[int | None, ...]:
     """The converter writes 1 for a size that is open, and -1 in the signature."""
     stated = source.shape if signature is None or len(signature) != len(source.shape) else signature
     return tuple(None if (a, b) == (1, -1) else a for a, b in zip(source.shape, stated, strict=True))[1:]
@@ -225,7 +225,7 @@ def _kind(code: Any) -> str:
     return f"the custom operator {code.customCode.decode()!r}" if kind == "CUSTOM" else kind
 
 
-def _tensor(number: int, stored: Any, buffer: Any, content: bytes) -> Tensor:
+def _tensor(number: int, stored: Any, buffer: Any, content: bytes) -> StoredTensor:
     shape = () if stored.shape is None else tuple(map(int, stored.shape))
     if min(shape, default=0) < 0:
         raise ValueError
@@ -239,4 +239,4 @@ def _tensor(number: int, stored: Any, buffer: Any, content: bytes) -> Tensor:
         scales = np.array(() if scales is None else scales, np.float64)
     zero_points = np.array(() if zero_points is None else zero_points, np.int64)
     name = (stored.name or b"").decode(errors="replace")
-    return Tensor(number, name, shape, dtype, scales, zero_points, is_constant, data)
+    return StoredTensor(number, name, shape, dtype, scales, zero_points, is_constant, data)

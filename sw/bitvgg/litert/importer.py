@@ -3,30 +3,36 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from bitvgg_golden import BitvggError, Concat, Dense, Model, Output
-from bitvgg_golden.errors import LayerError, require
+from bitvgg_golden import Model, Output
+from bitvgg_golden.errors import require
 from bitvgg_golden.maps import Array, Shape
 from bitvgg_golden.model import identity_table
-from bitvgg_target.limits import MAX_DENSE_INPUTS
 
-from ..compiler import refusals
 from ..importing import ImportOptions, import_network
 from ..importing.agreement import Agreement, WholeRuns
 from ..importing.endings import ADVICE
 from ..importing.source import ConversionPlan, InputForm, OutputForm
+from ..lowering import rules
+from ..lowering.builder import Builder
+from ..lowering.inputs import coded_input, input_places
+from ..lowering.outputs import End, as_class_scores, output, require_change
+from ..lowering.refusals import Refusal, Refusals
+from ..lowering.tensors import Coded, Tensor
 from . import edges
 from .agreement import compare_layers
-from .builder import Builder, image_shape, unchanged
-from .causes import FULL_INTEGER, Causes, scale_problem, type_problem
-from .graph import MAX_VALUES, Graph, Operator, Tensor, load_graph, parse_graph, with_input_sizes
-from .operators import CONVERTERS, RESHAPES
+from .graph import MAX_VALUES, StoredGraph, StoredTensor, load_graph, parse_graph, with_input_sizes
+from .reading import read_operators, stand_in
 from .reference import reference_shapes, reference_values
+from .screening import BYTES, FULL_INTEGER, operator_problem, scale_problem
+
+_KEEPS_STATE = re.compile("LSTM|RNN|SVDF|VARIABLE|^WHILE")
 
 
 def import_model(
@@ -59,6 +65,8 @@ class LitertNetwork:
     def __init__(self, path: str | Path) -> None:
         self.graph = load_graph(path)
         require(self.graph.inputs and self.graph.outputs, "the graph has no input or no output")
+        if stateful := [operator for operator in self.graph.operators if _KEEPS_STATE.search(operator.kind)]:
+            raise Refusals([rules.FEED_FORWARD.refusal(str(operator)) for operator in stateful])
         self.stated_sizes = self.graph.input_sizes
 
     def forms(
@@ -79,7 +87,7 @@ class LitertNetwork:
 
     def run(self, values: Array, output: int) -> Array:
         tensor = self.outputs[output].tensor
-        parts = reference_values(self.graph, self.fed(values), [tensor])
+        parts = reference_values(self.graph.content, self.fed(values), [tensor])
         return tensor.real(np.concatenate([part for (part,) in parts]))
 
     def fed(self, values: Array) -> Array:
@@ -87,47 +95,50 @@ class LitertNetwork:
         given, first = self.graph.inputs[0], self.first
         if given.dtype == "int8":
             codes = edges.input_port(self.form, first).codes(values, self.form.shape)
-            return (codes ^ np.uint8(128)).view(np.int8)
+            return (self.form.from_maps(codes) ^ np.uint8(128)).view(np.int8)
         if given is first:
             return values
         # LiteRT does not saturate a value that is 2^31 steps out of range.
         return values.clip(-(2**20) * first.scale, 2**20 * first.scale).astype(np.float32)
 
     def convert(self, plan: ConversionPlan) -> LitertConversion:
-        graph, first, causes = self.graph, self.first, Causes()
-        _judge_input(graph, first, causes)
-        dropped = [operator for output in self.outputs for operator in output.dropped]
-        for step, problem in filter(None, (output.ending.problem for output in self.outputs)):
-            causes.add(f"{step.origin}: {problem}; {ADVICE}")
-        builder = _build(graph, first, self.form.shape, [*self.leading, *dropped], causes)
-        if causes:
-            _judge_layers_alone(builder, causes)
-        causes.refuse_if_any()
+        graph, form, builder = self.graph, self.form, Builder(is_exact=True)
+        builder.refusals += [Refusal("", problem) for problem in _input_problems(graph, self.first)]
+        for step, problem in filter(None, (one.ending.problem for one in self.outputs)):
+            builder.refusals.append(Refusal(step.origin, problem, ADVICE))
+        known = {stored: stand_in(builder, stored) for stored in graph.inputs}
+        if not builder.refusals:
+            places = input_places(form.shape, graph.inputs[0].shape, form.channels_first)
+            known[graph.inputs[0]] = coded_input(builder, form.shape, places)
+        dropped = {operator for one in self.outputs for operator in one.dropped}
+        needed = [one for one in graph.operators if one not in dropped and not edges.computes_sizes(one)]
+        read_operators(builder, needed, known, self.leading)
+        builder.refuse_if_any()
 
-        ports = [_output(builder, output.name, output.tensor) for output in self.outputs]
-        if plan.scores is not None:
-            ports[plan.scores] = _as_scores(builder, ports[plan.scores], self.outputs[plan.scores].tensor)
-        shape, source = self.form.shape, edges.input_port(self.form, first)
-        try:
-            model = Model(
-                shape, identity_table(shape[2]), 8, builder.layers, (), source_input=source, outputs=ports
-            )
-        except LayerError as error:
-            causes.add(error.problem, builder.origins[error.layer])
-        else:
-            for refusal in refusals(model):
-                causes.add(refusal.problem, None if refusal.layer is None else builder.origins[refusal.layer])
-        causes.refuse_if_any()
-        return LitertConversion(model, self, builder.checks)
+        ends = []
+        for number, one in enumerate(self.outputs):
+            with builder.reading(str(graph.maker(one.tensor) or "")):
+                ends.append(_end(builder, one, known, number == plan.scores))
+        builder.refuse_if_any()
+        nodes = builder.needed(node for node, _ in ends)
+        model = builder.model(nodes, identity_table(form.shape[2]), ends)
+        numbers = {node: number for number, node in enumerate(nodes)}
+        checks = {
+            stored: (numbers[tensor.origin.node], tensor.places)
+            for stored, tensor in known.items()
+            if isinstance(tensor.origin, Coded) and tensor.origin.node in numbers
+            if stored.dtype in BYTES and not tensor.border
+        }
+        return LitertConversion(replace(model, source_input=edges.input_port(form, self.first)), self, checks)
 
 
 @dataclass(frozen=True)
 class LitertConversion:
-    """`checks` has the map that each tensor equals."""
+    """`checks` has each tensor's map, and its places there."""
 
     model: Model
     network: LitertNetwork
-    checks: dict[Tensor, int]
+    checks: dict[StoredTensor, tuple[int, Array]]
     notes: Sequence[str] = ()
 
     @property
@@ -141,110 +152,34 @@ class LitertConversion:
         )
 
 
-def _judge_input(graph: Graph, first: Tensor, causes: Causes) -> None:
-    given = graph.inputs[0]
+def _input_problems(graph: StoredGraph, first: StoredTensor) -> Iterator[str]:
     if len(graph.inputs) > 1:
-        causes.add(f"It has {len(graph.inputs)} inputs, and the engine takes one; join them as channels")
-    if given.shape[:1] != (1,):
-        causes.add(f"Its input has shape {given.shape}; convert it with a batch of one")
-    if first.dtype not in ("int8", "uint8"):
-        if not any(map(type_problem, graph.readers(first))):
-            causes.add(f"Its input is {first.dtype}; {FULL_INTEGER}")
+        yield f"it has {len(graph.inputs)} inputs, and the engine takes one; join them as channels"
+    if graph.inputs[0].shape[:1] != (1,):
+        yield f"its input has shape {graph.inputs[0].shape}; convert it with a batch of one"
+    if first.dtype not in BYTES:
+        if not any(map(operator_problem, graph.readers(first))):
+            yield f"its input is {first.dtype}; {FULL_INTEGER}"
     elif problem := scale_problem(first):
-        causes.add(f"At its input, {problem}")
+        yield f"at its input, {problem}"
 
 
-def _build(
-    graph: Graph, first: Tensor, shape: Shape, left_out: Sequence[Operator], causes: Causes
-) -> Builder:
-    builder = Builder(first, shape)
-    for other in graph.inputs[1:]:
-        builder.stand_in(other)
-    for operator in graph.operators:
-        if operator in left_out or edges.computes_sizes(operator):
-            continue
-        builder.operator = operator
-        problems = _problems(operator, left_out)
-        if not problems:
-            try:
-                with np.errstate(all="ignore"):
-                    builder.settle(operator.output, CONVERTERS[operator.kind].convert(builder, operator))
-            except BitvggError as error:
-                problems = [str(error)]
-        for problem in problems:
-            causes.add(problem, operator)
-        for tensor in operator.outputs if problems else ():
-            builder.stand_in(tensor)
-    return builder
-
-
-def _problems(operator: Operator, left_out: Sequence[Operator]) -> list[str]:
-    """What stops an operator before its own converter sees it."""
-    converter, problems = CONVERTERS.get(operator.kind), []
-    is_inside = operator.kind in edges.POST_PROCESSING or any(
-        other.kind in edges.POST_PROCESSING and set(other.outputs) & set(operator.inputs)
-        for other in left_out
+def _end(
+    builder: Builder, given: edges.GraphOutput, known: dict[StoredTensor, Tensor], is_scores: bool
+) -> End:
+    stored, where = given.tensor, f"the output {given.name!r}"
+    require(stored.dtype in BYTES and stored in known, f"{where} is no int8 tensor; {FULL_INTEGER}")
+    tensor, port = known[stored], Output(0, given.name)
+    is_input = isinstance(tensor.origin, Coded) and not tensor.origin.node.layer
+    require(
+        not is_input or tensor.border or not tensor.is_whole,
+        f"{where} is its input, so there is nothing to run",
     )
-    if is_inside:
-        problems.append("a softmax, logistic or argmax can only end the graph; cut the network there")
-    elif not converter and operator.kind != "DEQUANTIZE":
-        problems.append(
-            "the engine has no such operator; use those that docs/litert.md lists, or cut the network there"
-        )
-    if problem := type_problem(operator):
-        problems.append(problem)
-    if problems:
-        return problems
-    if not (
-        converter
-        and len(operator.inputs) >= converter.inputs
-        and len(operator.outputs) == 1
-        and isinstance(operator.options, converter.options)
-    ):
-        return ["its inputs or options are missing; the file is damaged"]
-    # Quickly, since fitting takes time and memory for each channel.
-    widest = max(image_shape(tensor)[2] for tensor in (operator.inputs[0], operator.output))
-    if widest > MAX_DENSE_INPUTS and operator.kind not in RESHAPES:
-        return [f"it has {widest:,} channels or inputs, more than the engine takes; make it narrower"]
-    has_weights = operator.kind in ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
-    scaled = [
-        operator.output,
-        *operator.inputs[: 2 if has_weights or operator.kind in ("ADD", "SUB", "MUL") else 1],
-    ]
-    found = (scale_problem(tensor, has_weights and index == 2) for index, tensor in enumerate(scaled))
-    return list(filter(None, found))
-
-
-def _judge_layers_alone(builder: Builder, causes: Causes) -> None:
-    """The engine's refusals of a graph that makes no model, by asking about one layer at a time."""
-    for layer, operator, inputs in zip(builder.layers, builder.origins, builder.inputs, strict=True):
-        if not isinstance(layer, Concat):
-            shape = (1, 1, *inputs[0].shape)[-3:]
-            alone = Model(
-                shape, identity_table(shape[2]), 8, [replace(layer, sources=(0,) * len(inputs))], ()
-            )
-            for refusal in refusals(alone):
-                if refusal.layer is not None:
-                    causes.add(refusal.problem, operator)
-
-
-def _output(builder: Builder, name: str, tensor: Tensor) -> Output:
-    where = f"cannot import the graph. Its output {name!r}"
-    require(tensor.dtype == "int8" and tensor in builder.places, f"{where} is no int8 tensor; {FULL_INTEGER}")
-    source = builder.whole(tensor)
-    require(source, f"{where} is its input, so there is nothing to run")
-    if source in builder.constant_maps:
-        culprit = builder.origins[min(builder.constant_maps) - 1]
-        raise BitvggError(
-            f"{where} cannot change, since that of {culprit} cannot; check its weights and scales"
-        )
-    shape = tensor.shape[1:] if tensor.shape[:1] == (1,) else tensor.shape
-    return Output(source, name, zero=128.0, dtype="int8", shape=shape or None)
-
-
-def _as_scores(builder: Builder, port: Output, scores: Tensor) -> Output:
-    if scores.size == 1:
-        layer = Dense(np.array([[0], [1]], np.int8), unchanged(2, np.array([scores.zero_code, 0])), 8)
-        return replace(port, source=builder.add(layer, port.source).source, first_channel=1)
-    is_row = builder.maps[port.source].channels == scores.size
-    return port if is_row else replace(port, source=builder.flat(port.source))
+    node, port = (
+        as_class_scores(builder, tensor, port, stored.zero_code)
+        if is_scores
+        else output(builder, tensor, port)
+    )
+    require_change(node)
+    shape = stored.shape[1:] if stored.shape[:1] == (1,) else stored.shape
+    return node, replace(port, zero=float(-stored.least), dtype=stored.dtype, shape=shape or None)

@@ -13,19 +13,19 @@ import numpy as np
 from bitvgg_golden import BitvggError
 from bitvgg_golden.maps import Array, Shape
 
-from .graph import Graph, Tensor
+from .graph import StoredTensor
 
 CHUNK_BYTES = 2**22
 
 
-def reference_values(graph: Graph, batch: Array, tensors: Sequence[Tensor]) -> Iterator[list[Array]]:
+def reference_values(content: bytes, batch: Array, tensors: Sequence[StoredTensor]) -> Iterator[list[Array]]:
     """The values of each of `tensors`, one row an input, for a few inputs at a time."""
     ends = np.cumsum([tensor.size * np.dtype(tensor.dtype).itemsize for tensor in tensors])
     step = max(1, CHUNK_BYTES // int(ends[-1]))
-    with _kernels(graph.content, batch, tensors) as read:
+    with _kernels(content, batch, tensors) as read:
         for start in range(0, len(batch), step):
-            content = read(size := min(step, len(batch) - start) * int(ends[-1]), size)
-            parts = np.split(np.frombuffer(content, np.uint8).reshape(-1, ends[-1]), ends[:-1], axis=1)
+            written = read(size := min(step, len(batch) - start) * int(ends[-1]), size)
+            parts = np.split(np.frombuffer(written, np.uint8).reshape(-1, ends[-1]), ends[:-1], axis=1)
             yield [part.copy().view(tensor.dtype) for part, tensor in zip(parts, tensors, strict=True)]
         if read(0, 1):
             raise BitvggError("LiteRT's tensors are larger than the file says; it is damaged")
@@ -39,7 +39,7 @@ def reference_shapes(content: bytes) -> dict[int, Shape]:
 
 @contextmanager
 def _kernels(
-    content: bytes, batch: Array | None, tensors: Sequence[Tensor]
+    content: bytes, batch: Array | None, tensors: Sequence[StoredTensor]
 ) -> Iterator[Callable[[int, int], bytes]]:
     """Gives a function that reads at least so many bytes of what the kernels write, and at most so many."""
     with TemporaryDirectory() as folder:

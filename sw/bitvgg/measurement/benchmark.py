@@ -83,7 +83,7 @@ def benchmark(backend: Backend, count: int) -> Benchmark:
 def against_qonnx(model: Model) -> QonnxBenchmark:
     """Both sides get exactly one of the executor's batches, since it pads any other number of images."""
     from ..qonnx.executor import Executor
-    from ..qonnx.exporter import build_graph
+    from ..qonnx.exporter.graph import build_graph
 
     executor = Executor(build_graph(model), batch=LARGEST_QONNX_BATCH)
     images = _noise(model, executor.batch)

@@ -2,13 +2,14 @@
 
 from .conversion import to_model
 from .dropout import CFARDropout, DropConnect, MedianDropout, StandardDropout
-from .layers import QuantConv2d, Quantizer, QuantLinear
+from .layers import QuantConv2d, QuantConvTranspose2d, Quantizer, QuantLinear
 
 __all__ = [
     "CFARDropout",
     "DropConnect",
     "MedianDropout",
     "QuantConv2d",
+    "QuantConvTranspose2d",
     "QuantLinear",
     "Quantizer",
     "StandardDropout",

@@ -7,26 +7,27 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
 from torch import nn
 
-from bitvgg_golden import SCORE_BITS, Add, BitvggError, Input, Layer, Model, Output
+from bitvgg_golden import SCORE_BITS, Input, Model, Output
 from bitvgg_golden.errors import require
-from bitvgg_golden.maps import Array, MapType, Shape, is_integer
-from bitvgg_golden.model import identity_table
+from bitvgg_golden.maps import Shape, as_map, is_integer
 
-from ..compiler import refusals
-from .graph import TOP_CODE, Graph
-from .lines import Line, Node, Reals, Value
+from ..lowering.builder import Builder
+from ..lowering.grid import TOP_CODE
+from ..lowering.inputs import RealInput, coded_input, input_places, with_input_table
+from ..lowering.outputs import End, output
+from ..lowering.spelling import shortest
+from ..lowering.tensors import Node
+from .rules import Traced
 from .tracing import trace_module
 
-PIXEL_BITS = 8
 # Tracing runs the module, so an absurd shape is refused first.
 MAX_INPUT_VALUES = 2**24
 
 
 @dataclass(frozen=True)
-class Conversion:
+class Folding:
     """Of the `reachable` (channel, accumulator) pairs, `differing` get another code than in float64.
 
     Only layers of 4 or 8 bits can add to `differing`.
@@ -72,52 +73,45 @@ def convert(
     *,
     is_picture: bool = True,
     pixel_step: float = 1 / TOP_CODE,
-) -> Conversion:
+) -> Folding:
     require(isinstance(module, nn.Module), f"expected a torch.nn.Module, not {type(module).__name__}")
     shape, is_picture = _checked_shape(input_shape), is_picture and len(input_shape) == 3
-    graph = Graph()
-    first = Line.of(graph.input(MapType(shape, PIXEL_BITS)) if is_picture else Reals(), shape)
-    source = Value((first.times(pixel_step if is_picture else 1, 0),))
-    source = source if len(input_shape) == 3 else source.ordered(source.indices.ravel())
-    with np.errstate(all="ignore"):  # What is not finite is refused by name.
-        ends = [_output(graph, name, value) for name, value in trace_module(module, graph, source).items()]
-    nodes = _needed(graph.nodes, [node for node, _ in ends])
-    fits = [graph.fits[node] for node in nodes if node in graph.fits]
+    is_map, builder = len(input_shape) == 3, Builder(is_exact=True, respell=shortest)
+    places = input_places(shape, (shape[2], *shape[:2]) if is_map else shape[2:], is_map)
+    given = RealInput(builder, shape)
+    first = coded_input(builder, shape, places, pixel_step) if is_picture else given.tensor(places)
+    ends = []
+    for name, traced in trace_module(module, given, first).items():
+        with builder.reading(f"the module's {name}, after {builder.label}"):
+            ends.append(_end(builder, name, traced))
+    builder.refuse_if_any()
+    nodes: Sequence[Node] = builder.needed(node for node, _ in ends)
+    fits = [builder.fits[node] for node in nodes if node in builder.fits]
+    table, thresholds = given.table, given.thresholds
     if is_picture:
-        nodes, table = _with_input_table(nodes, [node for node, _ in ends])
-        thresholds = _pixel_thresholds(table, nodes[0].top) * pixel_step
-    else:
-        assert graph.thresholds is not None
-        table, thresholds = identity_table(shape[2]).clip(max=nodes[0].top), graph.thresholds
+        nodes, table, thresholds = with_input_table(nodes, [node for node, _ in ends])
+        thresholds = thresholds * pixel_step
+    assert table is not None and thresholds is not None
+    model = builder.model(nodes, table, ends)
 
-    numbers = {node: number for number, node in enumerate(nodes)}
-    outputs = [replace(output, source=numbers[node]) for node, output in ends]
-    scores = ends[0][0].type
-    classifies = len(ends) == 1 and scores.bits == SCORE_BITS and math.prod(scores.shape) == scores.channels
-    is_reconstruction = outputs[0].even_odds is not None and scores.channels == math.prod(shape)
-    if class_names is None and is_reconstruction:
-        class_names = []
+    scores, outputs = ends[0][0].type, model.outputs
     if class_names is None:
+        is_row = (
+            len(ends) == 1 and scores.bits == SCORE_BITS and 1 < scores.channels == math.prod(scores.shape)
+        )
+        is_reconstruction = outputs[0].even_odds is not None and scores.channels == math.prod(shape)
         class_names = (
-            [str(number) for number in range(scores.channels)] if classifies and scores.channels > 1 else []
+            [str(number) for number in range(scores.channels)] if is_row and not is_reconstruction else []
         )
     is_default = [vars(one) for one in outputs] == [vars(Output(len(nodes) - 1, scale=outputs[0].scale))]
-    model = Model(
-        shape,
-        table,
-        nodes[0].type.bits,
-        [_numbered(node, numbers) for node in nodes[1:]],
-        class_names,
-        outputs[0].scale,
-        source_input=Input(source.tensor_shape, thresholds, len(input_shape) == 3, is_picture),
+    model = replace(
+        model,
+        class_names=class_names,
+        score_scale=outputs[0].scale,
+        source_input=Input(places.shape, thresholds, is_map, is_picture),
         outputs=() if is_default else outputs,
     )
-    if refused := refusals(model):
-        places = ["" if one.layer is None else f"{nodes[one.layer + 1].place}: " for one in refused]
-        raise BitvggError(
-            "; ".join(f"{at}{one.name}: {one.problem}" for at, one in zip(places, refused, strict=True))
-        )
-    return Conversion(model, sum(fit.differing for fit in fits), sum(fit.reachable for fit in fits))
+    return Folding(model, sum(fit.differing for fit in fits), sum(fit.reachable for fit in fits))
 
 
 def _checked_shape(shape: Sequence[int]) -> Shape:
@@ -126,63 +120,11 @@ def _checked_shape(shape: Sequence[int]) -> Shape:
         f"the input shape must be (height, width, channels), or (n,) for vectors, not {shape}",
     )
     require(math.prod(shape) <= MAX_INPUT_VALUES, f"an input of {shape} is far more than an engine takes")
-    return (1, 1, *map(int, shape))[-3:]
+    return as_map(tuple(map(int, shape)))
 
 
-def _output(graph: Graph, name: str, value: Value) -> tuple[Node, Output]:
-    """The map that holds `value`, and how to read it."""
-    try:
-        line = value.lines[0] if len(value.lines) == 1 else graph.joined(value.lines)
-        slope, intercept = float(line.slopes[0, 0]), float(line.intercept[0])
-        uniform = slope > 0 and (line.slopes == slope).all() and (line.intercept == intercept).all()
-        if line.node and line.node.layer and uniform:
-            node, scale, zero = line.node, slope, 0.0 - intercept / slope
-        else:
-            (node, scale), zero = graph.scores(line), 0.0
-        order = value.indices.ravel()
-        channels_last = np.array_equal(order, np.arange(order.size))
-        require(
-            channels_last or np.array_equal(order, Value(value.lines).indices.ravel()),
-            "its channels must come first or last; rearrange it outside the module",
-        )
-    except BitvggError as error:
-        raise BitvggError(f"the module's {name}, after {graph.place}: {error}") from None
-    shape = None if value.tensor_shape == value.shape else value.tensor_shape
-    has_labels = value.ends_in_sigmoid and math.prod(value.shape) == value.shape[-1] > 1
-    even_odds = zero if has_labels else None
-    return node, Output(
-        0, name, scale, zero, shape=shape, channels_first=not channels_last, even_odds=even_odds
-    )
-
-
-def _needed(nodes: Sequence[Node], outputs: Sequence[Node]) -> list[Node]:
-    needed = set(outputs)
-    for node in reversed(nodes):
-        if node in needed:
-            needed.update(node.inputs)
-    return [node for node in nodes if node in needed]
-
-
-def _with_input_table(nodes: list[Node], outputs: Sequence[Node]) -> tuple[list[Node], Array]:
-    """A quantizer that alone reads the pixels becomes the model's input table, and costs no cycles."""
-    pixels, first, *rest = nodes
-    table = identity_table(pixels.type.channels)
-    alone = first not in outputs and not any(pixels in node.inputs for node in rest)
-    if alone and isinstance(first.layer, Add) and len(first.inputs) == 1:
-        codes = np.ascontiguousarray(first.layer.run(table.T).T)
-        if (codes[:, 1:] >= codes[:, :-1]).all():
-            return [first, *rest], codes
-    return nodes, table
-
-
-def _pixel_thresholds(table: Array, top: int) -> Array:
-    """Where each code begins, for a value that is rounded to the nearest pixel and looked up."""
-    below = (table[:, None] < np.arange(1, top + 1)[:, None]).sum(axis=2)
-    steps = np.select([below == 0, below > TOP_CODE], [-math.inf, math.inf], below - 0.5)
-    return steps[:1] if (steps == steps[0]).all() else steps
-
-
-def _numbered(node: Node, numbers: dict[Node, int]) -> Layer:
-    assert node.layer
-    sources = tuple(numbers[source] for source in node.inputs)
-    return node.layer if sources == (numbers[node] - 1,) else replace(node.layer, sources=sources)
+def _end(builder: Builder, name: str, traced: Traced) -> End:
+    node, port = output(builder, traced.logits, Output(0, name))
+    has_labels = traced.has_labels and math.prod(node.type.shape) == node.type.channels > 1
+    shape = None if port.shape == node.type.shape else port.shape
+    return node, replace(port, shape=shape, even_odds=port.zero if has_labels else None)

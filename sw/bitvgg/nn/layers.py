@@ -99,7 +99,11 @@ class QuantWeights(nn.Module):
         if self.weight_bits is None:
             raise ValueError("float weights have no integer form")
         latent = self.weight.detach()
-        axes, tiny = tuple(range(1, latent.dim())), torch.finfo(latent.dtype).tiny
+        outputs = int(isinstance(self, nn.ConvTranspose2d))
+        axes, tiny = (
+            tuple(axis for axis in range(latent.dim()) if axis != outputs),
+            torch.finfo(latent.dtype).tiny,
+        )
         if self.weight_bits == 1:
             whole = latent.sign().add_(0.5).sign_()  # Zero counts as +1.
             step = latent.abs().mean(axes, keepdim=True) if self.scaled else latent
@@ -107,7 +111,9 @@ class QuantWeights(nn.Module):
             top, sizes = 2 ** (self.weight_bits - 1) - 1, latent.abs()
             step = sizes.amax(axes, True) / top if top > 1 else sizes.mean(axes, True) * TERNARY_STEP
             whole = (latent / step.clamp_min(tiny)).round().clamp(-top, top)
-        return whole, step if self.scaled else latent.new_ones((len(latent), *[1] * len(axes)))
+        return whole, step if self.scaled else latent.new_ones(
+            [1 if axis in axes else size for axis, size in enumerate(latent.shape)]
+        )
 
     def quantized_weight(self) -> Tensor:
         """The weights that the layer computes with."""
@@ -132,6 +138,10 @@ class QuantConv2d(QuantWeights, nn.Conv2d):
     """
 
 
+class QuantConvTranspose2d(QuantWeights, nn.ConvTranspose2d):  # type: ignore[misc]
+    """`torch.nn.ConvTranspose2d`, with `weight_bits` and `scaled` as in `QuantConv2d`."""
+
+
 class QuantLinear(QuantWeights, nn.Linear):
     """`torch.nn.Linear`, with `weight_bits` and `scaled` as in `QuantConv2d`."""
 
@@ -153,4 +163,7 @@ def weighted(x: Tensor, layer: QuantWeights) -> Tensor:
     weight = layer.weight_dropout(layer.quantized_weight())
     if isinstance(layer, nn.Conv2d):
         return layer._conv_forward(x, weight, layer.bias)
+    if isinstance(layer, nn.ConvTranspose2d):
+        window: Any = layer.stride, layer.padding, layer.output_padding, layer.groups, layer.dilation
+        return nn.functional.conv_transpose2d(x, weight, layer.bias, *window)
     return nn.functional.linear(x, weight, layer.bias)

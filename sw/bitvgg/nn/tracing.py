@@ -8,19 +8,20 @@ import os
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from bitvgg_golden import BitvggError
 from bitvgg_golden.errors import require
 
-from .graph import Graph
-from .lines import Value
-from .rules import REARRANGING, RULES, SAMPLES, rearranged
+from ..lowering import rules
+from ..lowering.inputs import RealInput
+from ..lowering.refusals import Refusal
+from ..lowering.tensors import Tensor
+from .rules import SAMPLES, Traced, TracedCall, rule
 
 # What may be asked of a traced tensor, because the answer does not depend on its values.
 _QUESTIONS = (
@@ -35,22 +36,31 @@ _QUESTIONS = (
     "repr",
     "format",
 )
+# Other names under which PyTorch, or one of our layers, calls a rule.
+_ALIASES = {
+    **{f"{prefix}{name}": name for name in ("add", "mul") for prefix in "ri"},
+    **dict.fromkeys(("idiv", "itruediv", "truediv"), "div"),
+    "isub": "sub",
+    "quantized": "Quantizer",
+    "weighted": "QuantConv2d",
+}
+_FLOAT_LAYERS = ("conv1d", "conv2d", "conv_transpose2d", "linear")
 _LIBRARY_FOLDERS = tuple(os.path.dirname(file) + os.sep for file in (torch.__file__, __file__))
 
 
-def trace_module(module: nn.Module, graph: Graph, source: Value) -> dict[str, Value]:
-    """The module's outputs by name, for the input `source`. Its layers are added to `graph`."""
-    tracer, module = _Tracer(graph), getattr(module, "_orig_mod", module)  # From inside torch.compile.
+def trace_module(module: nn.Module, given: RealInput, source: Tensor) -> dict[str, Traced]:
+    """The module's outputs by name, for the input `source`. Its layers go to the builder of `given`."""
+    tracer, module = _Tracer(given), getattr(module, "_orig_mod", module)  # From inside torch.compile.
     tensors = itertools.chain(module.parameters(), module.buffers())
     like = next((tensor for tensor in tensors if tensor.is_floating_point()), torch.zeros(()))
     with _evaluating(module), tracer.naming(module), torch.inference_mode(False), torch.no_grad():
-        x = like.new_zeros((SAMPLES, *source.tensor_shape))
-        tracer.bind(x, source)
+        x = like.new_zeros((SAMPLES, *source.places.shape))
+        tracer.bind(x, Traced(source, source))
         with tracer:
             returned = module(x)
-    outputs = tracer.traced(_named(returned))
+    outputs = {name: tracer.traced(item) for name, item in _named(returned).items()}
     for name, value in outputs.items():
-        require(isinstance(value, Value), f"the module's {name} is not a tensor computed from its input")
+        require(isinstance(value, Traced), f"the module's {name} is not a tensor computed from its input")
     require(outputs, "the module returns nothing")
     return outputs
 
@@ -77,27 +87,34 @@ def _evaluating(module: nn.Module) -> Iterator[None]:
 
 
 class _Tracer(TorchFunctionMode):
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, given: RealInput) -> None:
         super().__init__()
-        self.graph = graph
+        self.given, self.builder = given, given.builder
         self.running: list[str] = []
         # By id. Each entry holds on to its tensor, so that the id stays taken, and to its count of changes.
-        self.known: dict[int, tuple[Tensor, int, Value]] = {}
+        self.known: dict[int, tuple[torch.Tensor, int, Traced]] = {}
 
-    def bind(self, tensor: Tensor, value: Value) -> None:
+    def bind(self, tensor: torch.Tensor, value: Traced) -> None:
         self.known[id(tensor)] = tensor, tensor._version, value
 
     def traced(self, item: Any) -> Any:
-        """`item` with each traced tensor in it replaced by its value."""
-        if isinstance(item, dict):
-            return {name: self.traced(part) for name, part in item.items()}
-        if type(item) in (tuple, list):
-            return type(item)(map(self.traced, item))
+        """What is known of `item`, if it comes from the input."""
         if id(item) not in self.known:
             return item
         tensor, version, value = self.known[id(item)]
         require(tensor._version == version, "its input was changed in place through another view of it")
         return value
+
+    def operands(self, item: Any) -> Any:
+        """`item` with each traced tensor in it replaced by the lowering's."""
+        if isinstance(item, dict):
+            return {name: self.operands(part) for name, part in item.items()}
+        if type(item) in (tuple, list):
+            return type(item)(map(self.operands, item))
+        if isinstance(value := self.traced(item), Traced):
+            rules.LAST_SOFTMAX.check(value.tensor)
+            return value.tensor
+        return item
 
     @contextmanager
     def naming(self, module: nn.Module) -> Iterator[None]:
@@ -118,36 +135,43 @@ class _Tracer(TorchFunctionMode):
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         kwargs = kwargs or {}
-        inputs = [self.known[id(item)][2] for item in _leaves((args, kwargs)) if id(item) in self.known]
+        is_traced = any(id(item) in self.known for item in _leaves((args, kwargs)))
         name = func.__name__.strip("_")
         borrows_type = name in ("to", "type_as") and id(args[0]) not in self.known
-        if not inputs or borrows_type:
+        if not is_traced or borrows_type:
             return func(*args, **kwargs)
-        if name in _QUESTIONS and not isinstance(answer := func(*args, **kwargs), Tensor):
+        if name in _QUESTIONS and not isinstance(answer := func(*args, **kwargs), torch.Tensor):
             return answer
-        self.graph.place = self._place()
-        try:
-            require(name in RULES or name in REARRANGING, f"the engine has no operation `{name}`")
-            for value in inputs:
-                require(not value.ending, f"it follows {value.ending}, which can only end the network")
-            values, options = self.traced((args, kwargs))
+        with self.builder.reading(self._place()):
+            require(
+                name not in _FLOAT_LAYERS,
+                "its float weights have no integer form; use QuantConv2d or QuantLinear",
+            )
+            name = _ALIASES.get(name, name)
+            require(name in rule.functions, f"the engine has no operation `{name}`")
+            values, options = self.operands((args, kwargs))
             result = _run(func, args, kwargs)
-            self.bind(result, _checked(self._apply(name, func, values, options), result))
-        except BitvggError as error:
-            raise BitvggError(f"{self.graph.place}: {error}") from None
+            self._apply(name, TracedCall(self.builder, func, result, self.given), values, options)
+        # The module cannot run on without this tensor.
+        for refusal in self.builder.refusals:
+            places = dict.fromkeys([self.builder.label, refusal.label])
+            raise Refusal(", reading ".join(places), refusal.problem, refusal.advice)
         return result
 
-    def _apply(self, name: str, func: Callable[..., Any], values: Any, options: dict[str, Any]) -> Value:
-        require(
-            name not in REARRANGING or sum(isinstance(item, Value) for item in _leaves(values[1:])) == 0,
-            "it picks elements by the input's values",
-        )
-        rule = partial(RULES[name], self.graph) if name in RULES else partial(rearranged, func)
+    def _apply(self, name: str, call: TracedCall, values: Any, options: dict[str, Any]) -> None:
         try:
-            inspect.signature(rule).bind(*values, **options)
+            inspect.signature(rule.functions[name]).bind(call, *values, **options)
         except TypeError as error:
             raise BitvggError(f"the engine has no such form of `{name}`: it {error}") from None
-        return rule(*values, **options)
+        made = rule.functions[name](call, *values, **options)
+        results = call.result if isinstance(call.result, tuple) else [call.result]
+        parts = [made] if isinstance(made, Tensor | Traced) else made
+        require(len(parts) == len(results), "it gives more than the values, such as their places")
+        for result, part in zip(results, parts, strict=True):
+            value = part if isinstance(part, Traced) else Traced(part, part)
+            require(result.is_floating_point(), "its result is not a tensor of floats")
+            rules.ONE_SAMPLE.check(result.shape == (SAMPLES, *value.logits.places.shape))
+            self.bind(result, value)
 
     def _place(self) -> str:
         frames = ((frame.f_code.co_filename, line) for frame, line in traceback.walk_stack(None))
@@ -163,16 +187,6 @@ def _run(func: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
         raise BitvggError(
             f"PyTorch cannot run it on {SAMPLES} inputs of the given (height, width, channels): {reason}"
         ) from None
-
-
-def _checked(value: Value, result: Any) -> Value:
-    require(isinstance(result, Tensor) and result.is_floating_point(), "its result is not a tensor of floats")
-    require(
-        result.shape[1:] == value.tensor_shape,
-        f"it makes a map of {tuple(result.shape[1:])}, where the engine, which has no ceil_mode,"
-        f" makes {value.tensor_shape}",
-    )
-    return value
 
 
 def _leaves(item: Any) -> Iterator[Any]:

@@ -61,7 +61,7 @@ class Executor:
 def _set_batch(model: ModelWrapper, batch: int) -> None:
     """qonnx's ChangeBatchSize knows one output only, and no Resize."""
     graph = model.graph
-    varying = {graph.input[0].name, *(node.output[0] for node in graph.node)}
+    varying = {graph.input[0].name, *(name for node in graph.node for name in node.output)}
     for value in (*graph.input, *graph.value_info, *graph.output):
         if value.name in varying:
             value.type.tensor_type.shape.dim[0].dim_value = batch

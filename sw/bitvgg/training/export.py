@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from bitvgg_golden import Input
 
 from ..data import Split
-from ..nn.conversion import Conversion, convert
+from ..nn.conversion import Folding, convert
 from .network import VGG, Units
 
 
@@ -24,12 +24,12 @@ class _ChannelsFirst(nn.Module):
         return self.network(pixels.permute(0, 2, 3, 1))
 
 
-def in_integers(network: Units, class_names: Sequence[str]) -> Conversion:
+def in_integers(network: Units, class_names: Sequence[str]) -> Folding:
     exact = _ChannelsFirst(copy.deepcopy(network).cpu().double())
     return convert(exact, network.input_shape, class_names, pixel_step=1)
 
 
-def export(network: VGG, like: Split, coding: Input | None = None) -> Conversion:
+def export(network: VGG, like: Split, coding: Input | None = None) -> Folding:
     """The model for images `like` these. `coding` says how real numbers became their bytes."""
     converted = in_integers(network, like.class_names)
     model = replace(converted.model, preprocessing=dict(like.preprocessing), source_input=coding)

@@ -11,7 +11,7 @@ from bitvgg_golden import Model, model_hash, predict
 from bitvgg_golden.maps import Array
 
 from ..data import Split
-from ..nn.conversion import Conversion
+from ..nn.conversion import Folding
 from ..progress import progress_bar
 from .export import export
 from .inputs import Inputs, load_inputs
@@ -33,7 +33,7 @@ class TrainingResult:
     torch_accuracy: float
     golden_accuracy: float | None = None
     disagreements: int | None = None
-    export: Conversion | None = None
+    export: Folding | None = None
 
 
 def train(
@@ -77,7 +77,7 @@ def golden_classes(model: Model, images: Array) -> Array:
     return np.concatenate([predict(model, images[at : at + GOLDEN_BATCH]).argmax(axis=1) for at in starts])
 
 
-def _save_model(trainer: Trainer, inputs: Inputs, folder: RunFolder) -> Conversion | None:
+def _save_model(trainer: Trainer, inputs: Inputs, folder: RunFolder) -> Folding | None:
     if trainer.recipe.network.weights == "float":
         return None
     exported = export(trainer.network, inputs.test, inputs.coding)
@@ -85,7 +85,7 @@ def _save_model(trainer: Trainer, inputs: Inputs, folder: RunFolder) -> Conversi
     return exported
 
 
-def _tested(trainer: Trainer, test: Split, exported: Conversion | None) -> TrainingResult:
+def _tested(trainer: Trainer, test: Split, exported: Folding | None) -> TrainingResult:
     validated = trainer.history[-1].validation_accuracy
     if exported is None:
         return TrainingResult(validated, len(test), trainer.accuracy(test))

@@ -8,7 +8,8 @@ from PIL import Image
 
 from bitvgg import BitvggError, load_model
 from bitvgg.importing import endings
-from bitvgg.qonnx import import_model, post_processing
+from bitvgg.qonnx import import_model
+from bitvgg.qonnx.importer import post_processing
 from bitvgg_golden import predict
 from support import litert_graphs
 from support.colour_networks import COLOURS, litert_graph

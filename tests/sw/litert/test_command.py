@@ -8,7 +8,7 @@ from PIL import Image
 
 from bitvgg import load_model
 from bitvgg.cli.main import main
-from bitvgg.litert import operators
+from bitvgg.litert import arithmetic
 from bitvgg.litert.graph import load_graph
 from support.litert_cases import int8_batch
 from support.litert_graphs import Graph, litert_values
@@ -46,8 +46,8 @@ def test_a_data_set_gives_the_accuracy_and_the_class_names(bitvgg):
 
 
 def test_a_mismatch_writes_nothing(bitvgg, monkeypatch):
-    monkeypatch.setattr(operators.FixedPoint, "__call__", lambda self, x: operators.Rounded(self.slope)(x))
-    monkeypatch.setattr(operators.FixedPoint, "drop", 0.0)
+    monkeypatch.setattr(arithmetic.FixedPoint, "__call__", lambda self, x: arithmetic.Rounded(self.slope)(x))
+    monkeypatch.setattr(arithmetic.FixedPoint, "drop", 0.0)
     status, out, _ = bitvgg("import net.tflite -o m.bvgg")
     assert (
         status == 1

@@ -6,10 +6,12 @@ import pytest
 from bitvgg import BitvggError, open_backend
 from bitvgg.compiler import BrokenLimit
 from bitvgg.importing import ImportOptions, convert
-from bitvgg.litert import import_model, importer, operators
+from bitvgg.litert import arithmetic, import_model
 from bitvgg.litert.graph import load_graph
 from bitvgg.litert.importer import LitertNetwork
+from bitvgg.litert.operators import windows
 from bitvgg.litert.reference import reference_values
+from bitvgg.lowering import builder
 from bitvgg_golden import predict
 from support.litert_cases import case, int8_batch
 from support.litert_graphs import Graph, litert_values
@@ -117,13 +119,13 @@ def test_a_lone_logit_is_two_classes_split_at_zero(path):
 def test_one_wrong_value_in_a_hidden_layer_fails_the_import(tmp_path, monkeypatch):
     path, _ = case("add", tmp_path)
     # The fully connected kernel's single rounding, where the convolution's double one belongs.
-    monkeypatch.setattr(operators, "_weighted", _with_one_rounding(operators._weighted))
+    monkeypatch.setattr(windows, "_weighted", _with_one_rounding(windows._weighted))
     with pytest.raises(BitvggError, match=r"first after conv1, which is CONV_2D \(operator 0\)"):
         import_model(path)
 
 
 def _with_one_rounding(weighted):
-    return lambda *given: weighted(*given[:-1], operators.Rounded(given[-1].slope))
+    return lambda *given: weighted(*given[:-1], arithmetic.Rounded)
 
 
 def _hybrid(g, x):
@@ -141,24 +143,23 @@ def _hybrid(g, x):
         ),
         ("float32", _hybrid, r"FULLY_CONNECTED \(operator 0\): it is hybrid"),
         ("int16", lambda g, x: g.conv(x), "its activations are int16"),
-        ("uint8", lambda g, x: g.conv(x), "older uint8 quantization"),
-        ("int8", lambda g, x: g.unary("TANH", x), r"TANH \(operator 0\): the engine has no such operator"),
+        ("int8", lambda g, x: g.unary("L2_NORMALIZATION", x), r"TION \(operator 0\): the engine has no such"),
         ("int8", lambda g, x: g.unary("Mine", x), "the custom operator 'Mine'"),
-        ("int8", lambda g, x: g.dense(g.logistic(x)), "LOGISTIC .* can only end the graph"),
+        ("int8", lambda g, x: g.dense(g.softmax(x)), "SOFTMAX .* can only end the network"),
+        ("int8", lambda g, x: g.dense(g.unary("LSTM", x)), r"^LSTM \(operator 0\): it keeps state[^(]*$"),
         ("int8", lambda g, x: g.conv(x, activation="TANH"), "the activation TANH; use ReLU"),
-        ("int8", lambda g, x: g.combine("MUL", x, x), "multiplies two maps"),
-        ("int8", lambda g, x: g.combine("ADD", x, g.mean(x, keep=True)), "broadcasts"),
-        ("int8", lambda g, x: g.combine("ADD", x, g.constant(np.ones(PICTURE), "int8", 1)), "pixel to pixel"),
-        ("int8", lambda g, x: g.concat([x, x], 1), "another axis"),
-        ("int8", lambda g, x: g.mean(x, (3,)), "averages channels"),
-        ("int8", lambda g, x: g.conv(g.reshape(g.conv(x), 5, 6, 4)), "reshaped to another height"),
-        ("int8", lambda g, x: g.conv(x, dilation=(6, 1)), "spans 13×3"),
-        ("int8", lambda g, x: g.upsample(x, alignCorners=True), "without align_corners"),
+        (
+            "int8",
+            lambda g, x: g.combine("ADD", x, g.constant(g.rng.integers(9, size=PICTURE), "int8", 1)),
+            "pixel to pixel",
+        ),
+        ("int8", lambda g, x: g.mean(x, (3,)), "across channels"),
+        ("int8", lambda g, x: g.conv(x, dilation=(16, 1)), "33×3"),
         ("int8", lambda g, x: g.conv(x, bias=[2**31 - 1] * 4), "overflow LiteRT's 32 bits"),
         (
             "int8",
             lambda g, x: g.dense(g.conv(x, weights=np.zeros((4, 3, 3, 3)))),
-            "that of CONV_2D .* cannot",
+            "CONV_2D .* cannot change",
         ),
         ("int8", lambda g, x: g.softmax(x), "is its input"),
         ("int8", lambda g, x: g.pad(x, [(0, 0), (0, 0), (0, 40_000)]), "40,003 channels"),
@@ -182,17 +183,17 @@ def test_one_refusal_names_every_cause_and_the_engines_too(path, monkeypatch):
             BrokenLimit(n, "", "no strides") for n, layer in enumerate(model.layers) if layer.stride != (1, 1)
         ]
 
-    monkeypatch.setattr(importer, "refusals", no_strides)
+    monkeypatch.setattr(builder, "engine_refusals", no_strides)
     graph = Graph(PICTURE)
     last = graph.conv(graph.conv(0), stride=(2, 2))
-    assert refusal(graph.save(path)) == "cannot import the graph. CONV_2D (operator 1): no strides"
+    assert refusal(graph.save(path)).startswith("CONV_2D (operator 1): no strides; change")
     graph.inputs.append(graph.like(0))
-    graph.mean(graph.conv(graph.unary("TANH", graph.unary("ELU", last)), stride=(2, 2)), (3,))
+    graph.mean(graph.conv(graph.unary("SIN", graph.unary("COS", last)), stride=(2, 2)), (3,))
     message = refusal(graph.save(path))
     for part in (
         "4 reasons",
         "2 inputs",
-        "ELU (operator 2), TANH (operator 3): the engine",
+        "COS (operator 2), SIN (operator 3): the engine",
         "MEAN (operator 5)",
     ):
         assert part in message
@@ -237,4 +238,4 @@ def test_a_crash_in_litert_leaves_this_process_running(tmp_path):
     graph.combine("ADD", 0, 0, scale=1e-12)
     loaded = load_graph(graph.save(tmp_path / "abort.tflite"))
     with pytest.raises(BitvggError, match="it crashed"):
-        list(reference_values(loaded, int8_batch(PICTURE), loaded.inputs))
+        list(reference_values(loaded.content, int8_batch(PICTURE), loaded.inputs))

@@ -6,7 +6,7 @@ from bitvgg.importing import ImportOptions, convert
 from bitvgg.litert import import_model
 from bitvgg.litert.graph import load_graph
 from bitvgg.litert.importer import LitertNetwork
-from bitvgg.litert.operators import CONVERTERS
+from bitvgg.litert.operators import reads
 from bitvgg_target import limits
 from support.litert_cases import CASES, case, int8_batch
 from support.litert_graphs import Graph, litert_values
@@ -44,7 +44,7 @@ def test_the_check_passes_on_every_layer(name, tmp_path):
 
 def test_every_operator_has_a_case(tmp_path):
     kinds = {operator.kind for name in CASES for operator in load_graph(case(name, tmp_path)[0]).operators}
-    assert set(CONVERTERS) - kinds == set()
+    assert set(reads.functions) - kinds == set()
 
 
 @pytest.mark.parametrize("kind", ["ADD", "SUB"])
@@ -109,3 +109,54 @@ def test_several_outputs_keep_their_order_and_shapes(tmp_path):
     found = open_backend("golden", import_model(path)).run(batch)
     for ours, theirs in zip(found, litert_values(path, batch), strict=True):
         np.testing.assert_array_equal(ours, theirs, strict=True)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_product_equals_litert_on_all_pairs(seed, tmp_path):
+    graph = Graph((256, 256, 2), scale=np.random.default_rng(seed).uniform(0.01, 0.1), seed=seed)
+    parts = [graph.sliced(0, slice(None), slice(None), slice(channel, channel + 1)) for channel in (0, 1)]
+    graph.combine(
+        "MUL",
+        parts[0],
+        graph.unary("QUANTIZE", parts[1]),
+        scale=graph.scale(0) ** 2 * graph.rng.uniform(9, 99),
+    )
+    path = graph.save(tmp_path / "mul.tflite")
+    assert_equals_litert(converted(path), path, np.stack(np.meshgrid(EVERY_VALUE, EVERY_VALUE), -1)[None])
+
+
+@pytest.mark.parametrize("kind", ["conv", "dense"])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_older_kernels_are_matched_at_every_reachable_sum(kind, seed, tmp_path):
+    graph = Graph((256, 256, 2), "uint8", 0.0371, 100, seed)
+    weights, options = (
+        np.array([[-127, 1], [127, -128], [3, 90]]),
+        {"weight_scale": [graph.rng.uniform(0.002, 0.02)]},
+    )
+    if kind == "conv":
+        graph.conv(0, 3, (1, 1), weights=weights[:, None, None], **options)
+    else:
+        graph.dense(0, 3, each_pixel=True, weights=weights, **options)
+    path, batch = (
+        graph.save(tmp_path / "old.tflite"),
+        np.indices((256, 256), np.uint8).transpose(1, 2, 0)[None],
+    )
+    assert_equals_litert(converted(path), path, batch)
+
+
+def test_a_channel_that_is_above_its_floor_at_every_sum_keeps_its_rounding(tmp_path):
+    """As in MobileNets: the bias outweighs the weights, so even the least sum has passed many steps."""
+    graph = Graph((256, 1, 1), scale=1, zero=-128)
+    scales, bias = np.geomspace(0.002, 0.4, 64), np.arange(64) % 2 * 2 - 1
+    graph.conv(
+        0,
+        64,
+        (1, 1),
+        weights=np.ones((64, 1, 1, 1)),
+        weight_scale=scales,
+        bias=np.rint(bias * 70 / scales),
+        scale=1,
+        zero=0,
+    )
+    path = graph.save(tmp_path / "biased.tflite")
+    assert_equals_litert(converted(path), path, EVERY_VALUE.reshape(1, 256, 1, 1))

@@ -9,7 +9,16 @@ from torch.nn import functional as F
 
 from bitvgg import BitvggError, load_model, save_model
 from bitvgg.compiler import BrokenLimit
-from bitvgg.nn import CFARDropout, DropConnect, QuantConv2d, Quantizer, QuantLinear, conversion, to_model
+from bitvgg.lowering import builder
+from bitvgg.nn import (
+    CFARDropout,
+    DropConnect,
+    QuantConv2d,
+    QuantConvTranspose2d,
+    Quantizer,
+    QuantLinear,
+    to_model,
+)
 from bitvgg_golden import model_hash, predict
 from support.on_rtl import assert_rtl_equals_golden
 
@@ -56,6 +65,12 @@ class Net(nn.Module):
     def block(self, x, bits=2, **options):
         return self.q(self.norm(self.conv(x, **options)), bits)
 
+    def wide(self, x):
+        return self.q(self.norm(self.conv(x)), 8, signed=True)
+
+    def up(self, x, *window, **options):
+        return self.part(lambda: QuantConvTranspose2d(x.size(1), 6, *window, weight_bits=4, **options), x)
+
     def head(self, x):
         return self.fc(x.flatten(1))
 
@@ -87,6 +102,12 @@ def in_place(n, x):
     y = n.norm(n.conv(x))
     y += x
     return n.head(n.q(F.relu(y, inplace=True)))
+
+
+def squeeze_and_excite(n, x):
+    x = n.block(x, 4)
+    logits = n.q(n.norm(n.fc(n.q(x.mean((2, 3)), 8), 4)), 8, signed=True)
+    return n.head(n.q(x * n.q(logits.sigmoid(), 8, step=1 / 255)[..., None, None], 4))
 
 
 def joined(n, x):
@@ -137,6 +158,35 @@ NETWORKS = {
     "dropouts": lambda n, x: n.head(n.part(CFARDropout, n.part(nn.Dropout2d, n.block(x)))),
     "centred input": lambda n, x: n.head(n.block((x - 128 / 255) / torch.tensor(0.25).to(x))),
     "normalised input": lambda n, x: n.head(n.block(n.q(n.norm(x), 4, signed=True))),
+    "dilated": lambda n, x: n.head(n.block(n.block(x, dilation=(2, 3)))),
+    "mirrored edges": lambda n, x: n.head(n.block(n.block(x), padding_mode="reflect")),
+    "padded": lambda n, x: n.head(n.block(F.pad(n.block(x), (2, 0, -1, 1, 1, 2)), padding=0)),
+    "ceil_mode": lambda n, x: n.q(F.avg_pool2d(F.max_pool2d(n.block(x), 3, 3, 0, 1, True), 2, 2, 0, True), 4),
+    "curves": lambda n, x: n.head(n.q(F.silu(F.leaky_relu(n.wide(x), 0.3)).tanh(), 8, signed=True)),
+    "curve of two branches": lambda n, x: n.q((x := n.wide(x)) * F.relu6(x + 3) / 6 + x.sigmoid(), 8),
+    "prelu": lambda n, x: n.q(F.prelu(n.wide(x), torch.tensor([0.1, -0.4, 0.7, 0]).to(x)), 8, signed=True),
+    "pool after a curve": lambda n, x: n.q(F.max_pool2d(F.hardswish(n.wide(x)), 2), 4, signed=True),
+    "pool before a curve": lambda n, x: n.q(F.max_pool2d(-n.wide(x), 2).abs(), 4),
+    "product": lambda n, x: n.head(n.q(n.wide(x) * n.block(x, 4), 8, signed=True)),
+    "squeeze and excite": squeeze_and_excite,
+    "broadcast sum": lambda n, x: n.q((x := n.block(x, 4)) + n.q(x.amax(3, True) / 3, 4)),
+    "slices": lambda n, x: n.head(n.block(n.block(x)[:, 1:, 1::2, :-3])),
+    "chunks": lambda n, x: n.q(sum(n.block(x, 4).chunk(2, 1)), 4),
+    "rows joined": lambda n, x: n.head(n.block(torch.cat([(x := n.block(x))[:, :, 5:], x], 2))),
+    "columns joined": lambda n, x: n.head(n.block(torch.cat([n.block(x), n.block(x)], 3))),
+    "focus": lambda n, x: n.head(n.block(torch.cat([x[..., ::2, ::2], x[..., 1::2, 1::2]], 1))),
+    "bilinear": lambda n, x: n.q(F.interpolate(n.block(x, 4), scale_factor=2, mode="bilinear"), 8),
+    "aligned corners": lambda n, x: n.q(F.interpolate(n.block(x), (5, 28), None, "bilinear", True), 8),
+    "nearest by 3": lambda n, x: n.block(F.interpolate(n.block(x), scale_factor=(1, 3))),
+    "nearest by 1.5": lambda n, x: n.block(F.interpolate(n.block(x), scale_factor=1.5)),
+    "transposed convolution": lambda n, x: n.block(n.q(n.norm(n.up(n.block(x), 3, 2, 1, 1)))),
+    "transposed in groups": lambda n, x: n.q(n.norm(n.up(n.block(x), (4, 2), (2, 3), groups=2)), 4),
+    "pixel shuffle": lambda n, x: n.block(F.pixel_shuffle(n.block(x, channels=8), 2)),
+    "pixel unshuffle": lambda n, x: n.block(F.pixel_unshuffle(n.block(x), 2)),
+    "channel shuffle": lambda n, x: n.block(F.channel_shuffle(n.block(x, channels=6), 2), groups=2),
+    "vector as a map": lambda n, x: n.block(n.q(n.norm(n.fc(x.flatten(1), 24))).view(-1, 2, 3, 4)),
+    "linear on each pixel": lambda n, x: n.part(lambda: QuantLinear(4, 3), n.block(x).movedim(1, -1)),
+    "long kernel": lambda n, x: n.block(n.block(x).flatten(2)[:, :, None], kernel=(1, 31)),
     "input used twice": lambda n, x: n.head(torch.cat([n.block(n.q(3 * x)), n.block(x)], 1)),
 }
 # fmt: on
@@ -213,32 +263,29 @@ def through_a_view(n, x):
 
 # fmt: off
 REFUSED = {
-    "no operation `tanh`": lambda n, x: n.conv(x).tanh(),
+    "no operation `sin`": lambda n, x: n.conv(x).sin(),
+    "is not quantized": lambda n, x: n.conv(x).tanh(),
+    "uneven steps": lambda n, x: Quantizer(2)(n.conv(x).sigmoid()),
     "no operation `bool`": lambda n, x: n.q(x) if x else x,
     "no operation `setitem`": lambda n, x: torch.zeros(x.shape).__setitem__(slice(None), x),
     "use QuantConv2d": lambda n, x: F.conv2d(x, torch.ones(1, 3, 1, 1).double()),
     "give it weight_bits": lambda n, x: QuantConv2d(3, 1, 1, weight_bits=None).double()(x),
-    r"sums of test_to_model.py:\d+ in parts.0 .*put a Quantizer": lambda n, x: F.avg_pool2d(n.conv(x), 2),
+    r"reading test_to_model.py:\d+ in parts.0 .*not quantized": lambda n, x: F.avg_pool2d(n.conv(x), 2),
     "sums of two layers": lambda n, x: Quantizer(2)(n.conv(x) + n.conv(x)),
     "need more than 8 bits": lambda n, x: Quantizer(8)((x := n.block(x, 8)) + n.conv(x)),
     "no simple ratio": lambda n, x: QuantConv2d(3, 1, 1).double()(n.norm(x)),
-    "no code of its input stands for zero": lambda n, x: QuantConv2d(3, 1, 3, 1, 1).double()(x - 0.5),
-    "no dilation": lambda n, x: QuantConv2d(3, 1, 3, dilation=2).double()(x),
-    "only with zeros": lambda n, x: QuantConv2d(3, 1, 3, 1, 1, padding_mode="reflect").double()(x),
-    "no ceil_mode": lambda n, x: F.max_pool2d(x, 3, ceil_mode=True),
-    "does not divide into 3×3": lambda n, x: F.adaptive_avg_pool2d(x, 3),
-    'not by "bilinear"': lambda n, x: F.interpolate(x, scale_factor=2, mode="bilinear"),
-    "whole factors": lambda n, x: F.interpolate(x, scale_factor=1.5),
-    "only adds maps": lambda n, x: x * x,
-    "each position on its own": lambda n, x: x + torch.arange(10),
-    "leave any out": lambda n, x: x[:, :2],
-    "mix the samples": lambda n, x: x.reshape(-1, 80),
-    "only channels": lambda n, x: torch.cat([x, x], 2),
-    "only the height and the width": lambda n, x: x.mean(1),
-    "differ in shape or layout": lambda n, x: x + x.mean((2, 3), keepdim=True),
+    "its padding has no code": lambda n, x: QuantConv2d(3, 1, 3, 1, 1).double()(x - 0.5),
+    "window is dilated": lambda n, x: F.max_pool2d(x, 2, dilation=2),
+    "do not divide the map": lambda n, x: F.adaptive_avg_pool2d(x, 3),
+    "nor bilinearly": lambda n, x: F.interpolate(x, scale_factor=2, mode="bicubic"),
+    "divides one map by another": lambda n, x: x / x,
+    "differ from pixel to pixel": lambda n, x: x + torch.arange(10),
+    "mixes the samples": lambda n, x: x.reshape(-1, 80),
+    "samples of a batch": lambda n, x: x.flatten(1).softmax(0),
+    "across channels": lambda n, x: x.mean(1),
     "training=self.training": lambda n, x: F.dropout(x),
     "track running ones": lambda n, x: nn.BatchNorm2d(3, affine=False, track_running_stats=False).eval()(x),
-    "can only end the network": lambda n, x: x.sigmoid() + 1,
+    "can only end the network": lambda n, x: x.softmax(1) + 1,
     "not finite": lambda n, x: x / 0,
     "PyTorch cannot run it": lambda n, x: QuantLinear(7, 2).double()(x.flatten(1)),
 }
@@ -256,8 +303,8 @@ def test_a_refusal_names_the_line(message):
 
 
 def test_a_refusal_names_the_part_of_a_sequential():
-    network = nn.Sequential(QuantConv2d(3, 4, 3), nn.Sequential(nn.BatchNorm2d(4), nn.GELU()))
-    with pytest.raises(BitvggError, match=r"in 1.1 \(GELU\): the engine has no operation `gelu`"):
+    network = nn.Sequential(QuantConv2d(3, 4, 3), nn.Sequential(nn.BatchNorm2d(4), nn.Softsign()))
+    with pytest.raises(BitvggError, match=r"in 1.1 \(Softsign\): the engine has no operation `softsign`"):
         to_model(network, SHAPE)
 
 
@@ -265,9 +312,9 @@ def test_a_refusal_names_the_part_of_a_sequential():
     ("body", "options", "message"),
     [
         (through_a_view, {}, "changed in place"),
-        (lambda n, x: n.head(x).relu(), {}, "output, after .* must first pass a Quantizer"),
+        (lambda n, x: n.head(x).relu(), {}, "an unquantized output is clamped"),
         (lambda n, x: (n.head(x), 3), {}, "output2 is not a tensor computed from its input"),
-        (lambda n, x: n.head(x), {"is_picture": False}, "real numbers must first pass"),
+        (lambda n, x: n.head(x), {"is_picture": False}, "the input does not pass one quantizer"),
         (lambda n, x: n.head(x), {"class_names": ["a"]}, "1 class names for 5 scores"),
         (lambda n, x: n.head(x), {"input_shape": (8, 10)}, r"must be \(height, width, channels\)"),
         (lambda n, x: n.head(x), {"input_shape": (10**6, 10**6, 3)}, "far more than an engine takes"),
@@ -279,6 +326,6 @@ def test_other_mistakes_are_named(body, options, message):
 
 
 def test_what_the_engine_refuses_is_traced_to_its_line(monkeypatch):
-    monkeypatch.setattr(conversion, "refusals", lambda model: [BrokenLimit(1, "conv2", "too wide")])
-    with pytest.raises(BitvggError, match=r"py:\d+ in parts.2 \(QuantConv2d\): conv2: too wide"):
+    monkeypatch.setattr(builder, "engine_refusals", lambda model: [BrokenLimit(1, "conv2", "too wide")])
+    with pytest.raises(BitvggError, match=r"py:\d+ in parts.2 \(QuantConv2d\): too wide"):
         to_model(settled(lambda n, x: n.head(n.block(n.block(x)))), SHAPE)

@@ -5,8 +5,8 @@ from functools import cache
 import pytest
 
 from bitvgg.importing import ImportOptions, convert
-from bitvgg.qonnx.exporter import build_graph, check_export
-from bitvgg.qonnx.importer import OnnxNetwork
+from bitvgg.qonnx.exporter.graph import build_graph, check_export
+from bitvgg.qonnx.importer.network import OnnxNetwork
 from bitvgg_golden import BitvggError
 from support import brevitas_graphs, brevitas_networks
 from support.on_rtl import assert_rtl_equals_golden

@@ -6,7 +6,9 @@ import pytest
 
 from bitvgg import load_model
 from bitvgg.cli.main import main
-from bitvgg.qonnx import exporter, import_model, network
+from bitvgg.lowering import inputs
+from bitvgg.qonnx import import_model
+from bitvgg.qonnx.exporter import graph as exporter
 from bitvgg_golden import model_hash, predict
 from support.onnx_graphs import Graph, random_images, run_qonnx
 
@@ -69,16 +71,12 @@ def test_the_source_is_never_overwritten(capsys, tmp_path, graph):
 
 def test_a_failed_check_gives_status_1_and_no_file(capsys, tmp_path, graph, monkeypatch):
     run(capsys, "import", graph, "-o", tmp_path / "a.bvgg")
-    build, fold = exporter.build_graph, network.code_input
+    build, fold = exporter.build_graph, inputs.float32_thresholds
     monkeypatch.setattr(
         exporter, "build_graph", lambda model, _: build(replace(model, input_table=model.input_table // 2))
     )
 
-    def shifted(*given):
-        coding = fold(*given)
-        return replace(coding, port=replace(coding.port, thresholds=coding.port.thresholds + 0.25))
-
-    monkeypatch.setattr(network, "code_input", shifted)
+    monkeypatch.setattr(inputs, "float32_thresholds", lambda *given: fold(*given) + 0.25)
     for command, path in (("import", graph), ("export", tmp_path / "a.bvgg")):
         assert run(capsys, command, path, "-o", tmp_path / "output")[0] == 1
         assert not (tmp_path / "output").exists()

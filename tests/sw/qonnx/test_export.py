@@ -11,7 +11,7 @@ from qonnx.core.onnx_exec import execute_onnx
 
 from bitvgg.qonnx import export_model, import_model
 from bitvgg.qonnx.executor import Executor
-from bitvgg.qonnx.exporter import build_graph, check_export
+from bitvgg.qonnx.exporter.graph import build_graph, check_export
 from bitvgg.shipped import load_model, shipped_names
 from bitvgg_golden import (
     SCORE_BITS,

@@ -7,8 +7,9 @@ import pytest
 
 from bitvgg.conventions import UNIT
 from bitvgg.importing import ImportOptions, convert
-from bitvgg.qonnx import import_model, importer
-from bitvgg.qonnx.importer import OnnxNetwork
+from bitvgg.lowering import builder
+from bitvgg.qonnx import import_model
+from bitvgg.qonnx.importer.network import OnnxNetwork
 from bitvgg_golden import BitvggError, predict
 from support.onnx_graphs import DATA, Graph, as_input, assert_same_logits, random_images, run_qonnx
 
@@ -213,9 +214,9 @@ def test_the_check_catches_a_wrong_conversion(tmp_path, monkeypatch, fault):
             return replace(layer, requantizer=replace(terms, addend=terms.addend + terms.multiplier))
         return layer
 
-    build = importer.Model
+    build = builder.Model
     monkeypatch.setattr(
-        importer,
+        builder,
         "Model",
         lambda *given, **named: build(*given[:3], [*map(spoiled, given[3])], *given[4:], **named),
     )

@@ -16,7 +16,7 @@ from torch import nn
 from bitvgg.batches import exact_images
 from bitvgg.importing import ImportOptions, convert
 from bitvgg.qonnx import import_model
-from bitvgg.qonnx.importer import OnnxNetwork
+from bitvgg.qonnx.importer.network import OnnxNetwork
 from bitvgg_golden import BitvggError
 from support.brevitas_networks import fitted
 from support.on_rtl import assert_rtl_equals_golden
@@ -92,7 +92,7 @@ def test_other_settings_of_the_quantizer(recipe, tmp_path, options):
 
 def test_forms_that_are_not_qdq_are_told_what_to_do(recipe, tmp_path):
     folder, names = recipe
-    with pytest.raises(BitvggError, match="recipe for float networks"):
+    with pytest.raises(BitvggError, match="weights are not integers"):
         import_model(folder / "float.onnx")
     bare = onnx.load(folder / "float.onnx")
     # onnxruntime 1.23 transposes a weight, and then trips over its stated shape.

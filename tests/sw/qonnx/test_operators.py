@@ -8,7 +8,7 @@ from packaging.version import Version
 from bitvgg.batches import exact_images
 from bitvgg.importing import ImportOptions, convert
 from bitvgg.qonnx import export_model, import_model
-from bitvgg.qonnx.importer import OnnxNetwork
+from bitvgg.qonnx.importer.network import OnnxNetwork
 from bitvgg_golden.weights import weight_bits
 from support.on_rtl import assert_rtl_equals_golden
 from support.onnx_graphs import DATA, Graph, differing_inputs, qonnx_outputs, random_images

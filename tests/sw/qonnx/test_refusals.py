@@ -9,8 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bitvgg.qonnx import import_model, loading
-from bitvgg.qonnx.nodes import Refusals
+from bitvgg.lowering.refusals import Refusals
+from bitvgg.qonnx import import_model
+from bitvgg.qonnx.importer import loading
 from bitvgg_golden import BitvggError
 from support.onnx_graphs import DATA, Graph
 
@@ -45,46 +46,28 @@ def finished(graph, inputs=256):
 
 
 REFUSALS = {
-    "not signed integers": lambda g: g.op("Flatten").op("MatMul", g.random.normal(size=(256, 3)), **BAD),
-    "at most 8 bits": lambda g: g.op("Flatten").op("MatMul", g.wide(256, 3, bits=9), **BAD),
+    "not integers": lambda g: g.op("Flatten").op("MatMul", g.random.normal(size=(256, 3)), **BAD),
+    "at most 8 bits": lambda g: g.op("Flatten").op("MatMul", g.wide(256, 3, bits=10), **BAD),
     "not quantized before": residual,
     "different scales": two_scales,
-    "multiplies two activations": lambda g: finished(g.op("Mul", g.tensor, **BAD)),
-    "differ in shape": lambda g: finished(g.op("Add", g.side("GlobalMaxPool", DATA), **BAD)),
-    "different sizes": lambda g: finished(
-        g.op("Concat", g.side("ReduceMax", DATA, axes=[2]), axis=2, **BAD), 288
+    "nor bilinearly": lambda g: finished(g.op("Resize", "", [1.0, 1, 2, 2], mode="cubic", **BAD), 1024),
+    "across channels": lambda g: finished(g.op("ReduceMean", axes=[1], **BAD), 64),
+    "window is dilated": lambda g: finished(g.pool(dilations=[2, 2], **BAD), 36),
+    "two different maps": lambda g: finished(
+        g.op("Max", g.side("Transpose", DATA, perm=[0, 1, 3, 2]), **BAD)
     ),
-    "only repeats pixels": lambda g: finished(g.op("Resize", "", [1.0, 1, 2, 2], mode="linear", **BAD), 1024),
-    "upsample by 2": lambda g: finished(g.op("Resize", "", [1.0, 1, 1.5, 1.5], **BAD), 576),
-    "within each channel": lambda g: finished(g.op("ReduceMean", axes=[1], **BAD), 64),
-    "no dilation": lambda g: finished(g.pool(dilations=[2, 2], **BAD), 36),
-    "some of its padding": lambda g: finished(
-        g.op(
-            "AveragePool",
-            kernel_shape=[3, 3],
-            strides=[2, 2],
-            pads=[1] * 4,
-            ceil_mode=1,
-            count_include_pad=1,
-            **BAD,
-        ),
-        100,
-    ),
-    "adds rows and columns": lambda g: finished(g.op("Pad", [0, 1, 0, 0] * 2, **BAD), 384),
     "neither first nor last": lambda g: g.conv(4, 4).op("Transpose", perm=[0, 2, 1, 3], **BAD),
     "cannot change": lambda g: g.conv(4, 4, pad=1).op("Relu").op("BipolarQuant", 1.0, **BAD).dense(256, 3),
     "so nor can": lambda g: finished(g.conv(4, 4, pad=1, **BAD).op("Add", 100.0)),
     "nor can the network's": lambda g: g.dense(256, 3, **BAD).op("Mul", 0.0),
-    "constant only": lambda g: finished(g.op("Pad", [0, 0, 1, 1] * 2, mode="edge", **BAD).conv(4, 4)),
-    "value that can win": lambda g: finished(g.op("Pad", [0, 0, 1, 1] * 2).pool(**BAD), 100),
     "no code among": lambda g: finished(
         g.conv(4, 4, pad=1).quant(3.0, 2).op("Add", 0.3141).conv(4, 4, pad=1, **BAD)
     ),
-    "no such operation": lambda g: finished(g.op("Abs", **BAD)),
-    "first input": lambda g: finished(g.op("Div", 1.0, DATA, **BAD)),
+    "no such operation": lambda g: finished(g.op("LpNormalization", **BAD)),
+    "depend on the data": lambda g: finished(g.op("MatMul", DATA, DATA, **BAD)),
     "divides by zero": lambda g: finished(g.op("Div", 0.0, **BAD)),
     "not finite": lambda g: finished(g.op("Add", np.nan, **BAD)),
-    "differ between pixels": lambda g: finished(g.op("Add", g.random.normal(size=(8, 8)), **BAD)),
+    "differ from pixel to pixel": lambda g: finished(g.op("Add", g.random.normal(size=(8, 8)), **BAD)),
     "not quantized": lambda g: (
         g.conv(4, 4, pad=1).quant(1.0, 8).conv(4, 4, pad=1, **BAD).op("Relu").dense(256, 3)
     ),
@@ -97,10 +80,7 @@ REFUSALS = {
         g.conv(4, 4).quant(8.0, 4, rounding_mode="DOWN", **BAD).dense(144, 3)
     ),
     "malformed": lambda g: g.quant(1.0, 2, rounding_mode="SIDEWAYS", **BAD).dense(256, 3),
-    "only scales and shifts": lambda g: g.dense(256, 3).op("Relu", **BAD),
-    "as it was produced": lambda g: finished(
-        g.op("Transpose", perm=[0, 2, 1, 3]).conv(8, 4, pad=1, **BAD), 128
-    ),
+    "unquantized output is clamped": lambda g: g.dense(256, 3).op("Relu", **BAD),
     "batch as the first axis": lambda g: g.op("Reshape", [4, 64], **BAD).dense(64, 3),
     "sizes fit its input": lambda g: g.dense(100, 3, **BAD),
 }
@@ -114,14 +94,18 @@ def test_a_refusal_names_the_node_and_the_reason(tmp_path, reason):
 
 def test_one_run_gives_every_reason_with_what_to_do(tmp_path):
     graph = (
-        start().op("Elu", name="a").quant(0.25, 4).op("Gelu", name="b", domain="com.microsoft").quant(0.25, 8)
+        start()
+        .op("LpNormalization", name="a")
+        .quant(0.25, 4)
+        .op("Gelu", name="b", domain="com.microsoft")
+        .quant(0.25, 8)
     )
     graph.op("Conv", graph.random.normal(size=(4, 4, 3, 3)), name="c").op("Relu").dense(144, 3).op(
         "Relu", name="d"
     )
     with pytest.raises(Refusals, match=r"^5 reasons.*\(5\)") as caught:
         import_model(graph.save(tmp_path))
-    assert sorted(reason.node.name for reason in caught.value.reasons) == [*"abccd"]
+    assert sorted(reason.label.split("'")[1] for reason in caught.value.reasons) == [*"abccd"]
     assert all(reason.advice in str(caught.value) for reason in caught.value.reasons)
 
 
@@ -135,7 +119,7 @@ def test_a_constant_branch_is_no_reason_to_refuse(tmp_path):
 def test_an_unquantized_input_must_fit_one_scale(tmp_path):
     path = finished(Graph(2, 8, 8).conv(2, 4, pad=1, **BAD)).save(tmp_path)
     with pytest.raises(BitvggError, match=r"'culprit'.*different scales.*--inputs"):
-        import_model(path, std=[0.229, 0.224])
+        import_model(path, std=[0.2291, 0.2243])
     with pytest.raises(BitvggError, match=r"'culprit'.*its padding"):
         import_model(path, mean=0.5)
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from bitvgg import BitvggError
-from bitvgg.folding import integer_map
+from bitvgg.lowering.fitting import integer_map
 from bitvgg.training.export import export
 from bitvgg.training.fine_tune import start_from
 from bitvgg.training.model_recipe import recipe_for
@@ -75,7 +75,7 @@ def test_the_count_of_differing_codes_holds_for_every_reachable_accumulator(bits
     accumulators = low[:, None] + np.arange((high - low)[0] + 1)
     centred_sums = accumulators - 128 * dense.weights.sum(axis=1, keepdims=True)
     wanted = np.floor(centred_sums * slope.numpy()[:, None] + intercept.numpy()[:, None]).clip(0, 2**bits - 1)
-    differing = (integer_map(dense.requantizer, bits)(accumulators) != wanted).sum()
+    differing = (integer_map(dense.requantizer, 2**bits - 1)(accumulators) != wanted).sum()
     assert (folded.reachable, folded.differing) == (accumulators.size, differing)
     assert bits > 2 or differing == 0
 

@@ -1,7 +1,6 @@
-"""What each PyTorch operation does to a traced value. Each rule has the arguments of the operation."""
+"""What each PyTorch operation does to a traced tensor. Each rule has the arguments of the operation."""
 
-from . import pointwise, pools, weights  # noqa: F401  They fill the table.
-from .common import RULES, SAMPLES
-from .layout import REARRANGING, rearranged
+from . import layout, pointwise, windows  # noqa: F401  They fill the table.
+from .common import SAMPLES, Traced, TracedCall, rule
 
-__all__ = ["REARRANGING", "RULES", "SAMPLES", "rearranged"]
+__all__ = ["SAMPLES", "Traced", "TracedCall", "rule"]

@@ -3,58 +3,78 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from torch import Tensor
+import torch
 
-from bitvgg_golden import AveragePool, Conv, Dense
-from bitvgg_golden.errors import require
-from bitvgg_golden.maps import Array, Shape
+from bitvgg_golden.maps import Array
 
-from ..graph import Graph
-from ..lines import Line, Sums, Value
+from ...lowering import rules
+from ...lowering.builder import Builder
+from ...lowering.inputs import RealInput
+from ...lowering.registry import Readers
+from ...lowering.tensors import Tensor
 
-Rule = TypeVar("Rule", bound=Callable[..., Value])
-Operand = Value | Tensor | float
-
-# By the operation's name, without underscores at its ends.
-RULES: dict[str, Callable[..., Value]] = {}
+Operand = Tensor | torch.Tensor | float
 # Tracing runs two samples, so that an operation across the batch shows.
 SAMPLES = 2
 
 
-def rule(names: str) -> Callable[[Rule], Rule]:
-    def register(function: Rule) -> Rule:
-        RULES.update(dict.fromkeys(names.split(), function))
-        return function
+@dataclass(frozen=True)
+class TracedCall:
+    """PyTorch's `function` has given `result`. The module may take `real_input`, in place of pixels."""
 
-    return register
+    builder: Builder
+    function: Callable[..., Any]
+    result: Any
+    real_input: RealInput
+
+    @property
+    def label(self) -> str:
+        return self.builder.label
+
+    @property
+    def sides(self) -> Sequence[int]:
+        """The result's sizes after its channels."""
+        return self.result.shape[2:]
 
 
-def as_map(x: Value) -> Value:
-    require(
-        x.order is None and len(x.shape) == 3, "its input must be a map of (batch, channels, height, width)"
-    )
-    return x
+@dataclass(frozen=True)
+class Traced:
+    """What a module gives if it ends here is `logits`. There is no `tensor` if it can only end here."""
+
+    tensor: Tensor | None
+    logits: Tensor
+    has_labels: bool = False
+
+
+# By the operation's name, without underscores at its ends.
+rule: Readers[Callable[..., Tensor | Traced | Sequence[Tensor]]] = Readers()
 
 
 def as_array(constant: Operand | None) -> Array:
-    require(not isinstance(constant, Value), "it multiplies or divides by a map; the engine only adds maps")
-    if isinstance(constant, Tensor):
+    rules.CONSTANT_WEIGHTS.check(not isinstance(constant, Tensor))
+    if isinstance(constant, torch.Tensor):
         return constant.detach().cpu().double().numpy()
     return np.asarray(constant, np.float64)
 
 
-def pair(sides: Any) -> tuple[Any, ...]:
-    return (2 * tuple(sides))[:2] if isinstance(sides, Sequence) else (sides, sides)
+def per_channel(x: Tensor, constant: Array) -> Array:
+    rules.FINITE.check(np.isfinite(constant).all())
+    sizes = (1, *x.places.shape)
+    rules.CHANNEL_CONSTANTS.check(np.broadcast_shapes(constant.shape, sizes) == sizes)
+    return x.per_channel(constant)
 
 
-def compact(sides: Sequence[int]) -> int | Shape:
-    """One number if it serves for every side, which is how the model's file holds it best."""
-    return int(sides[0]) if len(set(sides)) == 1 else tuple(map(int, sides))
+def along_channels(x: Tensor, constant: Array) -> Array:
+    """For one value for each place on dimension 1."""
+    return per_channel(x, constant.reshape(-1, *[1] * (x.places.ndim - 1)))
 
 
-def sums_of(graph: Graph, layer: Conv | Dense | AveragePool, line: Line) -> Sums:
-    assert line.node
-    return Sums(layer, (line.node,), graph.place)
+def own_axes(x: Tensor, dims: Any) -> list[int]:
+    """Among the axes after the batch."""
+    axes = [dim % (x.places.ndim + 1) - 1 for dim in np.ravel(() if dims is None else dims).tolist()]
+    rules.ONE_SAMPLE.check(axes and min(axes) >= 0)
+    return axes

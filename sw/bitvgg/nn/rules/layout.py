@@ -1,59 +1,63 @@
-"""Joining and rearranging."""
+"""Joining, padding and rearranging."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from bitvgg_golden.errors import require
+from ...lowering import rules
+from ...lowering.operations.joining import joined
+from ...lowering.operations.padding import padded
+from ...lowering.rules import Family
+from ...lowering.tensors import Tensor
+from .common import SAMPLES, TracedCall, own_axes, rule
 
-from ..graph import Graph
-from ..lines import Value
-from .common import SAMPLES, rule
+PAD_MODES: dict[str, Any] = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 
-REARRANGING = (
-    "flatten",
-    "unflatten",
-    "view",
-    "reshape",
-    "squeeze",
-    "unsqueeze",
-    "permute",
-    "movedim",
-    "transpose",
-    "getitem",
+
+@rule(Family.CONCATENATION, "cat concat concatenate")
+def _cat(call: TracedCall, tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    rules.VARYING_PARTS.check(all(isinstance(part, Tensor) for part in tensors))
+    return joined(call.builder, tensors, own_axes(tensors[0], dim)[0], 0)
+
+
+@rule(Family.PADDING, "pad")
+def _pad(
+    call: TracedCall, x: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
+) -> Tensor:
+    rules.ONE_SAMPLE.check(not any(pad[2 * x.places.ndim :]))
+    widths = np.pad(np.reshape(pad, (-1, 2))[::-1], [(x.places.ndim, 0), (0, 0)])[-x.places.ndim :]
+    if mode == "constant":
+        return padded(call.builder, x, widths, value or 0, 0)
+    return x.viewed(np.pad(x.places, widths, PAD_MODES[mode]))
+
+
+@rule(Family.LAYOUT, "flatten unflatten view view_as reshape squeeze unsqueeze permute movedim transpose")
+@rule(
+    Family.LAYOUT,
+    "getitem narrow select chunk split unbind flip roll expand expand_as repeat repeat_interleave",
 )
-
-
-@rule("cat concat concatenate")
-def _cat(graph: Graph, tensors: Sequence[Value | Tensor], dim: int = 0) -> Value:
-    parts = [part for part in tensors if isinstance(part, Value)]
-    require(len(parts) == len(tensors), "it joins a constant to a map")
-    rank = len(parts[0].tensor_shape)
-    require(dim in (1, -rank), "it may join only channels, dimension 1")
-    joined = Value(tuple(line for part in parts for line in part.lines))
-    require(
-        len({line.shape[:-1] for line in joined.lines}) == 1
-        and all(np.array_equal(part.indices.ravel(), Value(part.lines).indices.ravel()) for part in parts),
-        "it joins maps that differ in size, or whose channels do not come first",
+@rule(Family.LAYOUT, "pixel_shuffle pixel_unshuffle channel_shuffle")
+def _rearranged(call: TracedCall, x: Tensor, *arguments: Any, **options: Any) -> Tensor | list[Tensor]:
+    """Finds out what the operation does by doing it to the elements' numbers."""
+    if call.function.__name__.endswith("_as"):
+        arguments = (call.result,)
+    given = (
+        item for one in (*arguments, *options.values()) for item in (one if isinstance(one, tuple) else [one])
     )
-    if all(line.node for line in joined.lines):
-        joined = Value((graph.joined(joined.lines),))
-    return joined.ordered(joined.indices.reshape(-1, *parts[0].tensor_shape[1:]))
-
-
-def rearranged(operation: Callable[..., Tensor], x: Value, *arguments: Any, **options: Any) -> Value:
-    """Finds out what a reshaping does by doing it to the elements' numbers."""
-    size = math.prod(x.shape)
-    numbers = torch.from_numpy(np.stack([x.indices + sample * size for sample in range(SAMPLES)]))
-    moved = operation(numbers.contiguous(), *arguments, **options).numpy()
-    require(
-        moved.shape[:1] == (SAMPLES,) and np.array_equal(np.sort(moved[0], None), np.arange(size)),
-        "it may rearrange each sample's elements, but not leave any out or mix the samples",
+    rules.CONSTANT_WEIGHTS.check(
+        isinstance(x, Tensor) and not any(isinstance(item, Tensor) for item in given)
     )
-    return x.ordered(moved[0])
+    size = math.prod(x.extent)
+    numbers = torch.from_numpy(np.stack([x.places + sample * size for sample in range(SAMPLES)])).double()
+    moved = call.function(numbers.contiguous(), *arguments, **options)
+    parts = [part.numpy().astype(np.int32) for part in (moved if isinstance(moved, tuple) else [moved])]
+    for part in parts:
+        rules.ONE_SAMPLE.check(
+            part.shape[:1] == (SAMPLES,) and part.size and (part[1] == part[0] + size).all()
+        )
+    return [x.viewed(part[0]) for part in parts]

@@ -1,0 +1,1 @@
+"""From a model to a QONNX graph that gives the same integers."""

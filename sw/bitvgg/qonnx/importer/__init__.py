@@ -1,0 +1,1 @@
+"""From an ONNX file, through the lowering, to a model."""

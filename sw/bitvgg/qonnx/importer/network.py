@@ -1,0 +1,179 @@
+"""From an ONNX file to a model that has been checked against qonnx's executor."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from onnx import ModelProto
+
+from bitvgg_golden import BitvggError, Input, Model, predict
+from bitvgg_golden.maps import Array, Shape
+
+from ...batches import on_codes
+from ...conventions import UNIT, has_picture_shape
+from ...importing import ImportOptions, import_network
+from ...importing.agreement import Agreement, WholeRuns
+from ...importing.endings import Ending
+from ...importing.source import ConversionPlan, InputForm, OutputForm
+from ...lowering.builder import Builder
+from ...lowering.inputs import RealInput, input_places
+from ...lowering.refusals import Refusal, Refusals
+from ...lowering.spelling import explicit
+from ...lowering.tensors import Node, Tensor
+from ...outputs import listed
+from ..cleaning import clean, known_shapes
+from ..executor import Executor
+from .agreement import compare_layers
+from .calibration import with_input_quantizer
+from .input_form import input_form, unquantized_end
+from .loading import load_graph
+from .post_processing import PostProcessing
+from .reading import read_graph
+
+LARGEST_BATCH = 256
+
+
+def import_model(
+    path: str | Path,
+    *,
+    scale: float | None = None,
+    mean: float | Sequence[float] | None = None,
+    std: float | Sequence[float] | None = None,
+    channel_order: str | None = None,
+    input_shape: Sequence[int] | None = None,
+    class_names: Sequence[str] | None = None,
+    inputs: Array | None = None,
+    data: str | Path | None = None,
+) -> Model:
+    """Convert a quantized ONNX graph. The keywords are those of `ImportOptions`.
+
+    Raises `BitvggError` if the engine cannot run the graph, or if the result differs from qonnx's executor.
+    """
+    options = ImportOptions(scale, mean, std, channel_order, input_shape, class_names, inputs, data)
+    return import_network(OnnxNetwork(path), options).checked_model()
+
+
+class OnnxNetwork:
+    """An ONNX file as a `SourceNetwork`. `graph` is cleaned, and ends ahead of its `post_processing`."""
+
+    runtime = "qonnx's executor"
+    is_exact = False
+    accuracy_key = "executor_accuracy"
+
+    def __init__(self, path: str | Path) -> None:
+        self.source = load_graph(path)
+        self._sizes = self.source.model.graph.input[0].type.tensor_type.shape.dim[1:]
+        self.stated_sizes = [size.dim_value if size.dim_value > 0 else None for size in self._sizes]
+
+    def forms(
+        self, sizes: Shape, shape: Shape | None, is_picture: bool
+    ) -> tuple[InputForm, list[OutputForm]]:
+        source, metadata = self.source, self.source.metadata
+        for stated, size in zip(self._sizes, sizes, strict=True):
+            stated.dim_value = size
+        try:
+            self.graph = clean(source.model).model
+            self.post_processing = PostProcessing(source, self.graph)
+        except BitvggError as error:
+            raise Refusals(source.refusals) if source.refusals else error from None
+        self.form = input_form(self.graph.graph, shape, is_picture, metadata)
+        shapes, outputs = known_shapes(self.graph.graph), []
+        for number, (tensor, dropped) in enumerate(source.dropped.items()):
+            sides, endings, labels = (
+                shapes.get(tensor, (1, 0))[1:],
+                self.post_processing.endings(tensor),
+                None,
+            )
+            if metadata:
+                labels = () if number else metadata.class_names
+                endings += [Ending((), stands_alone=True)] * (metadata.even_odds is not None and not number)
+            size = math.prod(sides)
+            outputs.append(
+                OutputForm(dropped[0].output, size, size == max(sides, default=1), endings, labels)
+            )
+        self.outputs = outputs
+        return self.form, outputs
+
+    def run(self, values: Array, output: int) -> Array:
+        if self.source.refusals:
+            raise Refusals(self.source.refusals)
+        executor = Executor(self.graph, min(len(values), LARGEST_BATCH))
+        return executor.run(values, [executor.outputs[output]])[0].reshape(len(values), -1)
+
+    def convert(self, plan: ConversionPlan) -> OnnxConversion:
+        """Raises `Refusals` with every reason, if there are any."""
+        form, graph, notes, levels = self.form, self.graph, [], None
+        refusals = [*self.source.refusals, *self.post_processing.refusals]
+        has_no_range = False
+        if form.coding:
+            levels = np.tile(form.coding.levels.astype(np.float32), (form.shape[2], 1))
+        elif (tensor := unquantized_end(graph.graph)) and plan.calibration is not None:
+            graph, note = with_input_quantizer(graph, tensor, plan.calibration)
+            notes.append(note)
+        elif tensor:
+            # Any levels will do to judge the rest.
+            has_no_range = plan.pixel_values is None
+            levels = UNIT.values(form.shape[2]) if plan.pixel_values is None else plan.pixel_values
+            notes.append(
+                "The graph has no input quantizer, so other values are rounded to the nearest pixel's"
+            )
+        builder = Builder(is_exact=False, respell=explicit, label="the input", refusals=refusals)
+        given = RealInput(builder, form.shape, plan.pixel_values)
+        first = given.tensor(input_places(form.shape, form.sizes, form.channels_first), levels)
+        ends = read_graph(graph, builder, first, [output.name for output in self.outputs], plan.scores)
+        if has_no_range and not (refusals and has_picture_shape(form.shape)):
+            problem = "the input has no quantizer of 8 bits or fewer, so its range is unknown"
+            advice = "give samples with --inputs, labelled --data, or a picture's --scale, such as 1/255"
+            refusals.append(Refusal("", problem, advice))
+        builder.refuse_if_any()
+        assert given.table is not None
+        nodes, port = builder.needed(node for node, _ in ends), None
+        if given.thresholds is not None:
+            port = Input(form.sizes, given.thresholds, form.channels_first, False, form.dtype)
+        model = builder.model(nodes, given.table, ends)
+        model = replace(model, preprocessing=dict(form.preprocessing), source_input=port)
+        witnesses = {node: builder.witnesses[node] for node in nodes if node in builder.witnesses}
+        return OnnxConversion(model, self, graph, nodes, witnesses, [*notes, *_tie_notes(builder.near_ties)])
+
+
+@dataclass(frozen=True)
+class OnnxConversion:
+    """A model, and how it came from `graph`. That is the `source`'s, unless an input quantizer was added."""
+
+    model: Model
+    source: OnnxNetwork
+    graph: ModelProto
+    nodes: Sequence[Node]
+    witnesses: dict[Node, Tensor]
+    notes: list[str]
+
+    @cached_property
+    def real_steps(self) -> list[tuple[float, float]]:
+        steps = [(port.scale, port.zero) for port in self.model.results]
+        if metadata := self.source.source.metadata:
+            scale, zero = steps[0]
+            steps[0] = scale * metadata.output_scale, zero + (metadata.even_odds or 0) / scale
+        return steps
+
+    def compare(self, values: Array, codes: Array, agreement: Agreement) -> Iterator[WholeRuns]:
+        executor, source = Executor(self.graph, min(len(values), LARGEST_BATCH)), self.source
+        original = None if self.graph is source.graph else Executor(source.graph, executor.batch)
+        names = [*executor.outputs, *(tensor.name for tensor in self.witnesses.values())]
+        for start in range(0, len(values), executor.batch):
+            part = slice(start, start + executor.batch)
+            tensors = dict(zip(names, executor.run(values[part], names), strict=True))
+            compare_layers(agreement, self.model, self.nodes, self.witnesses, codes[part], tensors)
+            theirs = original.run(values[part]) if original else [tensors[name] for name in executor.outputs]
+            answers = source.post_processing.answers(dict(zip(executor.outputs, theirs, strict=True)))
+            yield WholeRuns(listed(predict(on_codes(self.model), codes[part])), theirs, answers)
+
+
+def _tie_notes(labels: Sequence[str]) -> Iterator[str]:
+    if labels:
+        more = f" and {len(labels) - 1} more" * (len(labels) > 1)
+        yield f"At {labels[0]}{more}, a sum within float32 rounding of a tie can take the other code"
