@@ -61,7 +61,7 @@ module bitvgg_conv_core (
   wire [`TAPS*`WORD_BITS-1:0] taps, dealt;
   wire [28*(`LANES+1)-1:0] counts;
   wire [`ACCUMULATOR_BITS*`LANES/4-1:0] channels;
-  (* keep *) wire [13:0] shared_total;  // or its last adder and register move into a DSP, which is slower
+  wire [13:0] shared_total;
   wire [13+`PLACE_BITS:0] shared_part;
 
   bitvgg_locate locate (
@@ -99,6 +99,8 @@ module bitvgg_conv_core (
       .out      (shared_total)
   );
 
+  // Left to merge, the last adder of its total would move into the DSP, which is slower.
+  (* keep_hierarchy = "yes" *)
   bitvgg_share share (
       .clk   (clk),
       .total (shared_total),

@@ -43,8 +43,8 @@ BLOCKS = (
     "axi_writer",
     "run_control",
 )
-# These are each mapped once and placed many times, which is several times quicker.
-REPEATED = ("lane", "count", "channelwise")
+# These are each mapped once and placed many times, which is several times quicker. The RTL keeps `share`.
+REPEATED = ("lane", "count", "channelwise", "share")
 _OTHER = "registers"
 _TIMED_LUT_RAM = Path(__file__).with_name("timed_lut_ram.v")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bitvgg.backends.accelerator import Accelerator
 from bitvgg.compiler.link import link
-from bitvgg.compiler.plan import plan_model
+from bitvgg.compiler.quickest import quickest_plan
 from bitvgg.validation.comparison import Mismatch
 from bitvgg_flow.design import Design
 from bitvgg_golden import Model
@@ -25,7 +25,7 @@ MOST_CYCLES = 50_000
 
 def record_layer(model: Model, config: Config, images: Array, mismatch: Mismatch, path: Path) -> None:
     """Write a VCD of the cycles that go to the mismatch's layer, in the kind of run that showed it."""
-    plan, number = plan_model(model, config), model.layer_names.index(mismatch.layer) + 1
+    plan, number = quickest_plan(model, config), model.layer_names.index(mismatch.layer) + 1
     # A fused pool runs inside the layer before it.
     task = next(task for task in plan.tasks if number in (task.result, task.unpooled))
     flags = ["--trace-vcd", "--no-trace-params", "--timescale", "1ns/1ps"]

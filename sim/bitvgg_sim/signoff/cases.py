@@ -9,6 +9,7 @@ import numpy as np
 
 from bitvgg.compiler.link import link
 from bitvgg.compiler.plan import Plan, plan_model
+from bitvgg.compiler.residence import USUAL_RING
 from bitvgg.compiler.segments import Chain
 from bitvgg_golden import Model, Vectors, make_vectors
 from bitvgg_golden.maps import Array
@@ -25,6 +26,7 @@ from .rig import Rig, StartBus
 # Cases at the real limits take far longer than the others, so only one seed in this many is one.
 LIMIT_PERIOD = 16
 _SMALL_FAMILIES = ("roomy", "squeezed", "whimsical", "chained", "squeezed") * 3
+_RING_SHARES = (USUAL_RING, 1 / 16, USUAL_RING, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,15 +75,16 @@ class Case:
 
     @cached_property
     def plan(self) -> Plan:
+        ring_share = _RING_SHARES[self.seed % LIMIT_PERIOD % len(_RING_SHARES)]
         if self.family not in ("whimsical", "chained"):
-            return plan_model(self.model, self.planned_for)
+            return plan_model(self.model, self.planned_for, ring_share=ring_share)
         # Any plan must give the right result, not only those that today's cost estimate likes.
         rng = np.random.default_rng(self.seed)
 
         def whim(chain: Chain, computing: Array, loading: Array, *others: object) -> Array:
             return rng.uniform(50, 150) + computing * rng.uniform(0.01, 0.1, loading.shape)
 
-        return plan_model(self.model, self.planned_for, whim)
+        return plan_model(self.model, self.planned_for, whim, ring_share)
 
     @cached_property
     def executable(self) -> Executable:

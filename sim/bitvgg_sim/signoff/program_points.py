@@ -49,9 +49,17 @@ def _whole_case(case: Case) -> Points:
     yield "bus never stalls", case.stall_percent == 0
     yield "bus mostly stalls", case.stall_percent > 50
     yield "input copied through its tables", len(case.model.maps) in plan.maps.layouts
+    helpers = {
+        case.model.layers[task.layer].kind for task in plan.tasks if task.result > len(case.model.maps)
+    }
+    yield "kernel stacked into words", "conv" in helpers
+    yield "one channel copied for a product", "mul" in helpers
     yield "input read as one vector", plan.maps.layouts[0].channels != case.model.input_shape[2]
     yield "some weights resident, some streamed", any(resident) and not all(resident)
     yield "no weights resident", not any(resident)
+    starts = set(plan.weights.offsets.values())
+    loads = [now for now in decode(program.code) if isinstance(now, LoadWeights)]
+    yield "weights loaded in pieces", any(load.transfer.offset not in starts for load in loads)
     spilled = [
         plan.maps.layouts[segment.tasks[-1].result].size
         for segment in plan.segments

@@ -2,6 +2,6 @@
 
 from .legalise import BrokenLimit, check_model, refusals
 from .limits import LIMITS
-from .link import compile_model
+from .quickest import compile_model
 
 __all__ = ["LIMITS", "BrokenLimit", "check_model", "compile_model", "refusals"]

@@ -9,13 +9,11 @@ from bitvgg_golden.maps import Shape
 from bitvgg_golden.weights import weight_bits
 from bitvgg_target.config import Config
 
-from .link import setup_listing, untraced_listing
-from .plan import Plan, plan_model
+from .link import setup_listing
+from .plan import Plan
+from .quickest import listing_to_replay, quickest_plan
 from .tasks import Task
 from .timing import predict_timing
-
-# A program of more COMPUTEs is estimated from a sample of its patches.
-_MOST_REPLAYED = 3000
 
 
 @dataclass(frozen=True)
@@ -58,21 +56,12 @@ class Estimate:
 
 
 def estimate(model: Model, config: Config) -> Estimate:
-    return estimate_plan(plan_model(model, config))
-
-
-def _computes(plan: Plan) -> int:
-    """At least so many are in the program."""
-    return sum(
-        math.prod(len(segment.spans(axis)[-1][0]) for axis in (0, 1)) * len(plan.weights.terms(task))
-        for segment in plan.segments
-        for task in segment.tasks
-    )
+    return estimate_plan(quickest_plan(model, config))
 
 
 def estimate_plan(plan: Plan) -> Estimate:
     model, config, weights = plan.model, plan.config, plan.weights
-    listed = untraced_listing(plan, sampled=_computes(plan) > _MOST_REPLAYED)
+    listed = listing_to_replay(plan)
     timing = predict_timing(listed.instructions, config, listed.stands_for)
     tasks: dict[int, Task] = {task.layer: task for task in plan.tasks}
     layers, peak_cycles = [], 0.0

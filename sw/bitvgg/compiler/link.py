@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bitvgg_golden import SCORE_BITS, Model
+from bitvgg_golden import SCORE_BITS
 from bitvgg_target.config import Config
 from bitvgg_target.executable import Executable, Program, Result
 from bitvgg_target.isa import Instruction, Region, encode
@@ -15,7 +15,7 @@ from .buffers import DdrMap
 from .constants import encode_constants
 from .emit import emit, emit_setup
 from .hazards import mark_hazards
-from .plan import Plan, plan_model
+from .plan import Plan
 from .prefetch import prefetch
 from .timing import predict_timing
 
@@ -28,10 +28,6 @@ class Listing(NamedTuple):
     output_bytes: int = 0
     scratch_bytes: int = 0
     stands_for: Sequence[float] = ()
-
-
-def compile_model(model: Model, config: Config) -> Executable:
-    return link(plan_model(model, config))
 
 
 def link(plan: Plan) -> Executable:
@@ -73,6 +69,6 @@ def listing(plan: Plan, wanted: Sequence[int], sampled: bool = False) -> Listing
     offsets = allocate(spilled) or {}
     in_ddr |= {number: DdrMap(layouts[number], Region.SCRATCH, offset) for number, offset in offsets.items()}
     scratch_bytes = max((offset + spilled[number].size for number, offset in offsets.items()), default=0)
-    actions = prefetch(emit(plan, in_ddr, sampled))
+    actions = prefetch(emit(plan, in_ddr, sampled), plan.config)
     stands_for = [action.stands_for for action in actions if isinstance(action, Work)]
     return Listing(mark_hazards(actions), results, output_bytes, scratch_bytes, stands_for)

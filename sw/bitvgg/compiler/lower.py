@@ -82,8 +82,15 @@ class Site:
 def lower_layer(model: Model, index: int, input_shape: Shape) -> Task:
     """Raises `BitvggError` for a layer that the engine has no way to compute."""
     maps, sources = [MapType(input_shape, model.input_bits), *model.maps[1:]], model.sources(index)
-    site = Site(index, index + 1, sources, [maps[n] for n in sources], maps[index + 1], len(maps) + index + 1)
+    site = Site(
+        index, index + 1, sources, [maps[n] for n in sources], maps[index + 1], spare_map(model, index)
+    )
     return _lower(model.layers[index], site)
+
+
+def spare_map(model: Model, index: int) -> int:
+    """The number of a map that a layer needs on the way. The one before these is for a copy of the input."""
+    return len(model.maps) + 1 + index
 
 
 def input_view(model: Model) -> Shape:

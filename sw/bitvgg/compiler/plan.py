@@ -1,7 +1,7 @@
 """The compiler's passes, in order. `plan_model` decides everything; `link.py` then writes it down.
 
-legalise, widen the input, lay out, fuse, split and place weights, schedule, allocate; then emit,
-prefetch, mark hazards.
+legalise, widen the input, stack rows, lay out, fuse, split and place weights, schedule, allocate; then
+emit, prefetch, mark hazards.
 """
 
 from collections.abc import Mapping, Sequence
@@ -15,9 +15,10 @@ from .fuse import fuse
 from .lay_out import Maps, bank_size, lay_out
 from .legalise import legalise
 from .lookups import Lookups, gather_lookups
-from .residence import Weights, place_weights
+from .residence import USUAL_RING, Weights, place_weights
 from .schedule import schedule
 from .segments import Cost, Segment, overlapped
+from .stack import stack_rows
 from .tasks import Task
 from .widen import widen_input
 
@@ -37,12 +38,13 @@ class Plan:
     addresses: Mapping[BufferKey, int]
 
 
-def plan_model(model: Model, config: Config, cost: Cost = overlapped) -> Plan:
+def plan_model(model: Model, config: Config, cost: Cost = overlapped, ring_share: float = USUAL_RING) -> Plan:
     """`cost` only ranks the ways to run a segment: any function gives a plan with the right results."""
     outputs = {output.source for output in model.results}
-    tasks, maps = lay_out(model, widen_input(legalise(model, config), config), config)
+    tasks = stack_rows(model, widen_input(legalise(model, config), config), config)
+    tasks, maps = lay_out(model, tasks, config)
     tasks = fuse(tasks, outputs, maps, config)
-    weights = place_weights(tasks, maps, config)
+    weights = place_weights(tasks, maps, config, ring_share)
     # The schedule counts addresses, but gaps can open between buffers. In the end no map is whole on chip.
     spare, addresses = 0, None
     while addresses is None:

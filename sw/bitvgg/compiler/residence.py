@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from bitvgg_target.config import BEAT_BYTES, Config
 from bitvgg_target.cores import parameter_tiles
 
-from .bus_timing import CYCLES_PER_BEAT
+from .bus_timing import CYCLES_PER_BEAT, DDR_LATENCY
 from .lay_out import Maps, bank_size
 from .split import split
 from .tasks import Task
 from .terms import Part, Term
 
+# Of weight RAM, for the weights that stream.
+USUAL_RING = 1 / 4
 # Smaller terms let the loader run further ahead, and each costs a round trip to DDR.
 _TERMS_IN_THE_RING = 4
 # A task that computes this many times as long as weight RAM takes to fill may have all of it.
@@ -35,13 +37,19 @@ class Weights:
         return self.parts[task][0].terms[0] in self.addresses
 
 
-def place_weights(tasks: Sequence[Task], maps: Maps, config: Config) -> Weights:
+def place_weights(
+    tasks: Sequence[Task], maps: Maps, config: Config, ring_share: float = USUAL_RING
+) -> Weights:
     depth = config.weight_depth
     parts = {task: split(task, maps, config, depth) for task in tasks}
     sizes = {task: sum(term.tiles for part in parts[task] for term in part.terms) for task in tasks}
     least = {task: _least_tiles(task, parts[task], config) for task in tasks}
     # Room for one term to load while another is in use, where the RAM has that much.
-    ring = min(max(depth // 4, 2 * max(least.values())), depth) if sum(sizes.values()) > depth else 0
+    ring = (
+        min(max(int(depth * ring_share), 2 * max(least.values())), depth)
+        if sum(sizes.values()) > depth
+        else 0
+    )
     heavy = [
         task for task in tasks if ring and sizes[task] > depth - ring and _is_heavy(task, sizes[task], config)
     ]
@@ -50,7 +58,7 @@ def place_weights(tasks: Sequence[Task], maps: Maps, config: Config) -> Weights:
 
     addresses: dict[Term, int] = {}
     used = 0
-    for task in sorted(tasks, key=lambda task: _claim(task, maps, config)):
+    for task in sorted(tasks, key=lambda task: _claim(task, parts[task], maps, config)):
         if used + sizes[task] > depth - ring:
             capacity = ring // (2 if task in heavy else _TERMS_IN_THE_RING)
             parts[task] = split(task, maps, config, max(least[task], capacity))
@@ -78,10 +86,14 @@ def _is_heavy(task: Task, tiles: int, config: Config) -> bool:
     return tiles * task.sum_shape[0] * task.sum_shape[1] > _HEAVY * streaming and not task.is_channelwise
 
 
-def _claim(task: Task, maps: Maps, config: Config) -> int:
+def _claim(task: Task, parts: Sequence[Part], maps: Maps, config: Config) -> tuple[bool, float]:
     """Lower is stronger. Maps in patches need their weights over and over. After those come the layers
-    with the fewest pixels, whose computing is too short to hide the loading of their weights.
+    whose tiles each save the most loading, beyond what their own computing would hide.
     """
     source, pixels = maps.layouts[task.operands[0].source], task.sum_shape[0] * task.sum_shape[1]
-    in_patches = bank_size(source.height, source.width, source.words) > config.map_depth // 2
-    return 0 if in_patches and pixels > 1 else pixels
+    if bank_size(source.height, source.width, source.words) > config.map_depth // 2 and pixels > 1:
+        return False, 0
+    terms = [term for part in parts for term in part.terms]
+    loading = sum(DDR_LATENCY + term.stored_bytes(config) / BEAT_BYTES * CYCLES_PER_BEAT for term in terms)
+    computing = pixels * sum(term.groups * term.steps for term in terms)
+    return True, (computing - loading) / sum(term.tiles for term in terms)

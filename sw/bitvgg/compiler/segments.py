@@ -163,7 +163,9 @@ class Chain:
         parts = [
             part for task in tasks if not self.weights.is_resident(task) for part in self.weights.parts[task]
         ]
-        cycles, kept = np.zeros(self._patches.shape), len(self.weights.ring) // 2
+        # Where the ring wraps it leaves a gap, of less than a term.
+        gap = max((term.tiles for part in parts for term in part.terms), default=0)
+        cycles, kept = np.zeros(self._patches.shape), max(len(self.weights.ring) - gap, gap)
         all_stay = by_term or sum(term.tiles for part in parts for term in part.terms) <= kept
         for part in parts:
             beats = sum(term.stored_bytes(self.config) for term in part.terms) / BEAT_BYTES
@@ -272,4 +274,6 @@ def overlapped(
         before = before + (loads if copies == 1 else 1) * _LOAD_OVERHEAD
     else:
         before, after = loading if copies == 1 else loading / loads, computing / loads
-    return np.maximum(before + computing, loading + streaming + after) + streaming / 16
+    # Weights that stream only once can also load behind other segments.
+    bound = loading + np.maximum(streaming - streaming.min() + after, streaming)
+    return np.maximum(before + computing, bound) + (streaming + computing * (streaming > 0)) / 16

@@ -42,6 +42,20 @@ def weight_bytes(task: Task, layouts: Mapping[int, Layout], config: Config) -> i
     )
 
 
+def least_cycles(task: Task, layouts: Mapping[int, Layout], config: Config) -> int:
+    """That its steps take, or the writing of its words."""
+    splitter = _Splitter(task, layouts, {}, config, config.weight_depth)
+    return sum(
+        pattern.region.pixels
+        * len(groups)
+        * max(
+            sum(term.steps for term in splitter.whole_terms(pattern, groups[:1])),
+            len(splitter.result.group_words(groups[0])),
+        )
+        for pattern, groups in splitter.kinds()
+    )
+
+
 class _Splitter:
     def __init__(
         self,

@@ -75,11 +75,14 @@ class Term:
         return self.headers + self.group_tiles * (1 if self.encoding.one_tile else self.groups)
 
     def stored_bytes(self, config: Config) -> int:
-        """Each run of eight columns has a beat for their top bytes."""
-        whole = config.tile_bits // COLUMN_BITS
-        columns = self.headers * (whole >> parameter_repeats_log2(config))
-        columns += (self.tiles - self.headers) * (whole >> self.encoding.repeats_log2)
-        return (columns + ceil_div(columns, 8)) * BEAT_BYTES
+        return stored_bytes(self.headers, self.tiles - self.headers, self.encoding.repeats_log2, config)
+
+
+def stored_bytes(headers: int, tiles: int, repeats_log2: int, config: Config) -> int:
+    """Of so many tiles of parameters and of weights. Eight columns take a beat more, for their top bytes."""
+    whole = config.tile_bits // COLUMN_BITS
+    columns = headers * (whole >> parameter_repeats_log2(config)) + tiles * (whole >> repeats_log2)
+    return (columns + ceil_div(columns, 8)) * BEAT_BYTES
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,6 +19,7 @@ from bitvgg.compiler.residence import place_weights
 from bitvgg.compiler.schedule import schedule
 from bitvgg.compiler.segments import Chain, overlapped
 from bitvgg.compiler.split import split
+from bitvgg.compiler.stack import stack_rows
 from bitvgg.compiler.widen import widen_input
 from bitvgg_golden import Conv, Pool
 from bitvgg_sim.stimulus.random_graphs import random_graph
@@ -67,6 +68,23 @@ def test_an_input_is_not_widened_for_nothing(width, channels, size, weight_bits)
     layer = blank_conv(channels, 4, (size, size), weight_bits=weight_bits, stride=2)
     tasks = legalise(model_of((8, width, channels), layer), FULL)
     assert widen_input(tasks, FULL) == tasks
+
+
+@pytest.mark.parametrize(
+    ("channels", "size", "weight_bits", "count"),
+    [(1, (10, 3), 8, 2), (1, (4, 4), 8, 2), (8, (3, 3), 8, 1), (1, (5, 3), 1, 1)],
+    ids=["a long kernel", "a square one", "full words", "as cheap as its copy"],
+)
+def test_a_thin_kernel_is_stacked_where_that_saves_steps(channels, size, weight_bits, count):
+    graph = graph_of(20, 9, channels)
+    graph.conv(0, 64, 8, size, weight_bits, stride=(2, 1), padding=(1, 2, 0, 1))
+    tasks = stack_rows(graph.model(), legalise(graph.model(), FULL), FULL)
+    assert len(tasks) == count
+    sums = graph.codes[0]
+    for task in tasks:
+        window, weights = task.window, task.operands[0].weights
+        sums = Conv(weights, blank(1), 8, window.padding, task.pad_code, stride=window.stride).sums(sums)
+    assert np.array_equal(sums, graph.layers[0].sums(graph.codes[0]))
 
 
 def test_lay_out_gives_each_map_words_of_its_own_width():

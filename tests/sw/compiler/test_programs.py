@@ -8,13 +8,15 @@ import pytest
 from bitvgg import load_model
 from bitvgg.compiler import compile_model
 from bitvgg.compiler.actions import Load, Work
-from bitvgg.compiler.buffers import Access, ChipMap
-from bitvgg.compiler.estimate import estimate
+from bitvgg.compiler.buffers import Access, ChipMap, constants_transfer
+from bitvgg.compiler.estimate import estimate, estimate_plan
 from bitvgg.compiler.geometry import Rect
 from bitvgg.compiler.hazards import mark_hazards
 from bitvgg.compiler.link import untraced_listing
 from bitvgg.compiler.plan import plan_model
 from bitvgg.compiler.prefetch import prefetch
+from bitvgg.compiler.quickest import quickest_plan
+from bitvgg.compiler.terms import stored_bytes
 from bitvgg.compiler.timing import predict_timing
 from bitvgg_golden import Pool
 from bitvgg_target.config import CONFIGS
@@ -30,7 +32,7 @@ from bitvgg_target.isa import (
     decode,
     encode,
 )
-from support.networks import blank_conv, model_of
+from support.networks import blank_conv, blank_dense, model_of
 
 FULL, TINY = CONFIGS["full"], CONFIGS["tiny"]
 RECT = Rect(range(6), range(6))
@@ -94,12 +96,33 @@ def test_a_computation_starts_before_the_rows_that_it_does_not_need_are_written(
 
 def test_a_load_moves_ahead_of_work_that_does_not_need_its_room():
     first, second, third, loaded = work(A, B), work(B, A), work(C, B), load(C)
-    assert prefetch([first, second, loaded, third]) == [loaded, first, second, third]
+    assert prefetch([first, second, loaded, third], FULL) == [loaded, first, second, third]
 
 
 def test_a_load_never_passes_the_last_user_of_its_room_or_the_store_that_it_reads():
     for actions in ([work(C, A), load(C), work(C, B)], [work(A), work(A, B), load(C, SCRATCH), work(C, B)]):
-        assert prefetch(actions) == actions
+        assert prefetch(actions, FULL) == actions
+
+
+def test_weights_fill_the_time_until_a_map_is_needed_and_no_more():
+    size, space = stored_bytes(1, 40, 0, FULL), Access("weights", 8, 49)
+    whole = LoadWeights(transfer=constants_transfer(0, size), address=8, parameter_tiles=1)
+    long, spilled = replace(work(A), walk=Walk(last_word=9, last_plane=7)), load(C, SCRATCH)
+    ordered = prefetch([long, spilled, work(C, B), Load(whole, writes=[space]), work(A, B, space)], FULL)
+    first, rest = (action for action in ordered if isinstance(action, Load) and action is not spilled)
+    assert ordered.index(first) < ordered.index(spilled) < ordered.index(rest)
+    # Twelve tiles and their parameters take 2,400 of the work's 2,880 cycles.
+    assert (first.writes, rest.writes) == ([Access("weights", 8, 21)], [Access("weights", 21, 49)])
+    assert rest.instruction == LoadWeights(
+        transfer=constants_transfer(stored_bytes(1, 12, 0, FULL), stored_bytes(0, 28, 0, FULL)), address=21
+    )
+
+
+def test_a_smaller_ring_is_taken_where_it_is_quicker():
+    model = model_of((1, 1, 144), *[blank_dense(144, 144, 8, weight_bits=8)] * 24)
+    quickest, usual = quickest_plan(model, FULL), plan_model(model, FULL)
+    assert len(quickest.weights.ring) < len(usual.weights.ring)
+    assert estimate_plan(quickest).cycles < 0.7 * estimate_plan(usual).cycles
 
 
 @pytest.mark.parametrize("name", ["cifar10", "plates"])
