@@ -23,6 +23,7 @@ from .operators import (
 from .ports import Input, Output
 from .reference import predict, trace
 from .requantizer import Requantizer
+from .tail import FinalOutput, Tail
 from .vectors import Vectors, load_vectors, make_vectors, save_vectors
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "Conv",
     "Dense",
     "DepthToSpace",
+    "FinalOutput",
     "Input",
     "Interpolate",
     "Layer",
@@ -45,6 +47,7 @@ __all__ = [
     "Reshape",
     "Slice",
     "Table",
+    "Tail",
     "Upsample",
     "Vectors",
     "load_model",

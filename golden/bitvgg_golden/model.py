@@ -15,6 +15,7 @@ from .errors import BitvggError, LayerError, require
 from .layer import Layer
 from .maps import ACTIVATION_BITS, SCORE_BITS, Array, MapType, Shape, is_integer
 from .ports import Input, Output
+from .tail import Tail
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +24,8 @@ class Model:
 
     `input_table[channel, byte]` is the input code, of `input_bits` bits. Unless `outputs` are given, the last
     layer is the one output. A classifier has `class_names` for the channels of its first output, whose values
-    times `score_scale` are its logits. `preprocessing` says how a photograph becomes the input.
+    times `score_scale` are its logits. `preprocessing` says how a photograph becomes the input. A `tail` is
+    what the source network does after the outputs.
     """
 
     input_shape: Shape
@@ -36,12 +38,14 @@ class Model:
     _: KW_ONLY
     source_input: Input | None = None
     outputs: Sequence[Output] = ()
+    tail: Tail | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "input_shape", tuple(int(size) for size in self.input_shape))
         for name in ("layers", "class_names", "outputs"):
             object.__setattr__(self, name, tuple(getattr(self, name)))
-        for where, check in (("input", self._check_input), ("model", self._check_outputs)):
+        checks = {"input": self._check_input, "model": self._check_outputs, "tail": self._check_tail}
+        for where, check in checks.items():
             try:
                 check()
             except LayerError:
@@ -115,6 +119,11 @@ class Model:
         require(all(isinstance(name, str) for name in names), "class names must be text")
         require(0 < self.score_scale < math.inf, "the score scale must be positive")
         require(isinstance(self.preprocessing, dict), "preprocessing must be a dictionary")
+
+    def _check_tail(self) -> None:
+        if self.tail:
+            require(self.outputs, "the model must name its outputs")
+            self.tail.check({port.name: port.size(self.maps[port.source]) for port in self.outputs})
 
 
 def identity_table(channels: int) -> Array:

@@ -87,8 +87,11 @@ class Output:
         require(math.isfinite(self.scale) and math.isfinite(self.zero), "its scale and zero must be finite")
         require(math.isfinite(self.even_odds or 0), "its code of even odds must be finite")
         require(is_integer(first) and 0 <= first < made.channels, f"it has no channel {first}")
-        size = math.prod(made.shape[:-1]) * (made.channels - first)
+        size = self.size(made)
         _check_form((size,) if self.shape is None else self.shape, size, self.dtype)
+
+    def size(self, made: MapType) -> int:
+        return math.prod(made.shape[:-1]) * (made.channels - self.first_channel)
 
     def values(self, codes: Array) -> Array:
         values = ((codes[..., self.first_channel :] - np.float64(self.zero)) * self.scale).astype(self.dtype)

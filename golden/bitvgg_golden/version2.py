@@ -15,6 +15,7 @@ from .model import Model
 from .operators import OPERATORS
 from .ports import Input, Output
 from .requantizer import Requantizer
+from .tail import FinalOutput, Tail
 from .weights import weight_bits
 
 _CLASSES: dict[str, Any] = {
@@ -23,6 +24,8 @@ _CLASSES: dict[str, Any] = {
     "requantizer": Requantizer,
     "input": Input,
     "output": Output,
+    "tail": Tail,
+    "final": FinalOutput,
 }
 _KINDS = {cls: kind for kind, cls in _CLASSES.items()}
 
@@ -30,17 +33,17 @@ _KINDS = {cls: kind for kind, cls in _CLASSES.items()}
 def encode(model: Model) -> tuple[dict[str, Any], list[Array]]:
     arrays: list[Array] = []
 
-    def stored(value: Any, are_weights: bool = False) -> Any:
+    def stored(value: Any, field_name: str = "") -> Any:
         if type(value) in _KINDS:
             given = {field.name: (getattr(value, field.name), field.default) for field in fields(value)}
             changed = {
-                name: stored(item, are_weights=name == "weights")
+                name: stored(item, name)
                 for name, (item, default) in given.items()
                 if isinstance(item, np.ndarray) or _plain(item) != default
             }
             return {"kind": _KINDS[type(value)], **changed}
         if isinstance(value, np.ndarray):
-            entry, array = _pack(value, are_weights)
+            entry, array = _pack(value, field_name)
             arrays.append(array)
             return {**entry, "array": len(arrays) - 1}
         if isinstance(value, dict):
@@ -71,12 +74,14 @@ def decode(header: dict[str, Any], arrays: Iterator[Array]) -> Model:
     return restored({**header["model"], "kind": "model"})
 
 
-def _pack(array: Array, are_weights: bool) -> tuple[dict[str, Any], Array]:
+def _pack(array: Array, field_name: str) -> tuple[dict[str, Any], Array]:
     """Flags, and weights of ±1, take a bit each, and weights that no byte holds take two."""
     if array.dtype == bool or (array.dtype == np.int8 and (np.abs(array) == 1).all()):
         entry = {"kind": "flags" if array.dtype == bool else "signs", "shape": array.shape}
         return entry, np.packbits(array.ravel() > 0, bitorder="little")
-    if are_weights and weight_bits(array) > 8 and array.dtype != np.uint8:
+    if field_name == "places":
+        return {"kind": "values"}, array.astype(np.int32)
+    if field_name == "weights" and weight_bits(array) > 8 and array.dtype != np.uint8:
         return {"kind": "values"}, array.astype(np.int16)
     wide = np.float64 if array.dtype.kind == "f" else np.int64
     return {"kind": "values"}, array if array.dtype in (np.int8, np.uint8) else array.astype(wide)

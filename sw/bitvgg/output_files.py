@@ -1,18 +1,17 @@
 """A model's outputs in a NumPy file."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from zipfile import ZipFile
 
 import numpy as np
 
-from bitvgg_golden import BitvggError, Model
+from bitvgg_golden import BitvggError
 from bitvgg_golden.files import atomic_write
 from bitvgg_golden.maps import Array
 
 
-def check_output_file(model: Model, path: Path) -> None:
-    names = [output.name for output in model.results]
+def check_output_file(names: Sequence[str], path: Path) -> None:
     if len(names) > 1 and not _is_archive(path):
         raise BitvggError(
             f"the model has {len(names)} outputs ({', '.join(names)}); write them to a .npz file"

@@ -14,7 +14,7 @@ from bitvgg_golden.maps import Array, is_integer
 from bitvgg_golden.reference import one_or_all
 
 from ..batches import exact_images
-from ..outputs import listed
+from ..tails import final_outputs
 
 _Self = TypeVar("_Self", bound="Backend")
 
@@ -50,6 +50,7 @@ class Backend(ABC):
         """The source network's output, or a list of several, for raw pixels or for its own input.
 
         The engine takes `per_call` inputs at a time, and `progress` hears how many each call has finished.
+        The host applies the model's tail, if it has one.
         """
         model = self.model
         exact, images = exact_images(model, batch)
@@ -58,14 +59,13 @@ class Backend(ABC):
             self.load(exact)
         try:
             for start in range(0, max(len(images), 1), step):
-                parts.append(listed(self.predict(images[start : start + step])))
+                parts.append(final_outputs(model, self.predict(images[start : start + step])))
                 if progress:
                     progress(len(parts[-1][0]))
         finally:
             if exact is not model:
                 self.load(model)
-        outputs = zip(model.results, *parts, strict=True)
-        return one_or_all([output.values(np.concatenate(codes)) for output, *codes in outputs])
+        return one_or_all([np.concatenate(values) for values in zip(*parts, strict=True)])
 
     def close(self) -> None:  # noqa: B027
         """Release the hardware or the simulator."""

@@ -10,6 +10,7 @@ from ..output_files import check_output_file, save_outputs
 from ..outputs import listed
 from ..progress import progress_bar
 from ..shipped import load_model
+from ..tails import final_names
 from .arguments import add_model_argument
 from .backend_options import add_backend_arguments, backend_from, images_per_call
 from .printing import Outcome, dimensions, library_warnings
@@ -31,14 +32,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Outcome:
     model, batch = load_model(args.model), load_batch(args.inputs)
     check_writable(args.output)
-    check_output_file(model, args.output)
+    check_output_file(final_names(model), args.output)
     with (
         library_warnings(),
         backend_from(args, model) as backend,
         progress_bar(total=len(batch), unit="input", delay=1, leave=False) as progress,
     ):
         results = listed(backend.run(batch, per_call=images_per_call(args.backend), progress=progress.update))
-    outputs = {output.name: values for output, values in zip(model.results, results, strict=True)}
+    outputs = dict(zip(final_names(model), results, strict=True))
     save_outputs(outputs, args.output)
     forms = [
         {"name": name, "dtype": array.dtype.name, "shape": array.shape} for name, array in outputs.items()
