@@ -54,7 +54,7 @@ def test_interrupting_keeps_the_results_and_the_video(camera, model_file, tmp_pa
     command = [sys.executable, "-m", "bitvgg", "detect", model_file, camera.url, "-o", tmp_path / "a.avi"]
     with subprocess.Popen([*command, "--json"], stdout=subprocess.PIPE) as process:
         try:
-            wait_until(lambda: any(tmp_path.glob(".*/*.avi")))
+            wait_until(lambda: any(tmp_path.glob(".*.avi")))
             time.sleep(1)
         finally:
             process.send_signal(signal.SIGTERM)
