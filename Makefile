@@ -19,12 +19,12 @@ NUMPY_TYPES := $(VENV)/numpy-types
 INSTALL := $(PYTHON) -m pip install --quiet --no-compile --constraint constraints.txt --editable
 
 .DEFAULT_GOAL := help
-.PHONY: help sim test lint hls synth proxy bench regress test-install
+.PHONY: help sim test lint hls synth bench regress test-install
 
 help: ## List the targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
 
-sim: $(SIM_ENV) ## Compare every layer of MODEL on the RTL with the golden model; DATA=folder for your images
+sim: $(if $(filter soc-sim,$(BACKEND)),$(VENV)/.ecp5-installed,$(SIM_ENV)) ## Compare every layer of MODEL on the RTL with the golden model; DATA=folder for your images
 	@$(BITVGG) vectors "$(MODEL)" $(if $(DATA),--data "$(DATA)") -n $(IMAGES) -o build/sim.bvec
 	@$(BITVGG) validate "$(MODEL)" build/sim.bvec --backend $(BACKEND) --config "$(CONFIG)"
 
@@ -46,9 +46,6 @@ hls: $(VENV)/.hls-installed ## Regenerate rtl/generated from the DSLX
 
 synth: $(SIM_ENV) ## Estimate the area and logic delay of CONFIG with Yosys, against BOARD's budget
 	$(BITVGG) synth --config "$(CONFIG)" --board "$(BOARD)"
-
-proxy: $(VENV)/.proxy-installed ## Place and route on an ECP5, as a second opinion on timing
-	$(BITVGG) synth --proxy --config "$(if $(filter file,$(origin CONFIG)),compact,$(CONFIG))"
 
 bench: $(if $(filter pynq,$(BACKEND)),,$(DEV_ENV)) ## Measure cycles, simulator and golden speed, and area; BACKEND=pynq on a board
 ifeq ($(BACKEND),pynq)

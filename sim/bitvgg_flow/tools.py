@@ -90,6 +90,13 @@ def run(tool: Installed, command: Sequence[str | Path], log: Path, cwd: Path | N
         raise BitvggError(f"{Path(command[0]).name} failed: {cause_of_exit(status, log)} (see {log})")
 
 
+def run_yosys(script: Sequence[str], folder: Path) -> None:
+    """Run it in `folder`, which keeps the script and yosys.log."""
+    yosys = require(YOSYS)
+    (folder / "script.ys").write_text("\n".join(script), encoding="utf-8")
+    run(yosys, [yosys.path, "script.ys"], folder / "yosys.log", folder)
+
+
 def _terminate_tree(pid: int) -> None:
     """A process group would be simpler, but would hide the tools from the terminal's Ctrl-C and Ctrl-Z."""
     with suppress(psutil.NoSuchProcess):
@@ -113,7 +120,10 @@ def cause_of_exit(status: int, log: Path) -> str:
 
 def first_error(log: Path) -> str:
     lines = log.read_text(encoding="utf-8", errors="replace").strip().splitlines() or ["no output"]
-    return next((line for line in lines if re.search(r"error\b|no such file", line, re.I)), lines[-1]).strip()
+    # Yosys and nextpnr mark theirs, and list signals that are named `error` before it.
+    marked = [line for line in lines if "ERROR: " in line]
+    named = [line for line in lines if re.search(r"error\b|no such file", line, re.I)]
+    return [*marked, *named, lines[-1]][0].strip()
 
 
 def _needs(tool: Tool) -> str:

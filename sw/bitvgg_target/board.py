@@ -10,6 +10,7 @@ from typing import Any
 
 from bitvgg_golden.errors import BitvggError, require
 
+from .ecp5_board import ECP5_BOARD_NAMES, is_ecp5_board
 from .registers import ADDRESS_BITS
 from .settings_file import check_keys, read_settings
 
@@ -129,9 +130,14 @@ def named_board(board: str | os.PathLike[str] | Board = DEFAULT_BOARD) -> Board:
         return board
     name = os.fspath(board)
     path = _FOLDER / f"{name.lower()}.toml" if name.lower() in BOARD_NAMES else Path(name)
+    require(
+        not is_ecp5_board(name),
+        f"{name} is an ECP5 board, which `bitstream`, `info`, soc-sim and serial take; this needs a Zynq",
+    )
     if not name or not os.path.exists(path):
         raise BitvggError(
-            f"unknown board {name!r}; choose from {', '.join(BOARD_NAMES)}, or give a TOML file"
+            f"unknown board {name!r}; choose from {', '.join(BOARD_NAMES)}, or give a TOML file."
+            f" For an ECP5 there is {', '.join(ECP5_BOARD_NAMES)}"
         )
     try:
         return _board_from({"high_ddr_mib": 0, "preset": "", "settings": {}} | read_settings(path))

@@ -83,7 +83,7 @@ def test_the_commands_pass_a_board_and_an_engine_on(tmp_path):
 
 
 def test_a_back_end_that_has_no_use_for_a_board_says_so():
-    with pytest.raises(BitvggError, match="board is for pynq-sim, not for verilator"):
+    with pytest.raises(BitvggError, match="board is for pynq-sim, soc-sim, serial, not for verilator"):
         open_backend("verilator", small_model(), board="kv260")
 
 

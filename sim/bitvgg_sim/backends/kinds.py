@@ -6,6 +6,7 @@ from typing import Any
 from bitvgg.backends import Backend, BackendKind
 from bitvgg.backends.accelerator import Accelerator
 from bitvgg_target.config import Config
+from bitvgg_target.ecp5_board import DEFAULT_ECP5_CONFIG
 
 
 def _verilator(config: Config) -> Backend:
@@ -32,6 +33,12 @@ def _c_sim(config: Config) -> Backend:
     return start(config)
 
 
+def _soc_sim(config: Config, **options: Any) -> Backend:
+    from .soc_bus import connect
+
+    return Accelerator(connect(config, **options))
+
+
 def _record_waveform(*details: Any) -> None:
     from .waveform import record_layer
 
@@ -46,4 +53,5 @@ KINDS = (
     _simulator("cocotb", _cocotb, ("config",)),
     _simulator("pynq-sim", _pynq_sim, ("config", "bitstream", "engine", "board")),
     _simulator("c-sim", _c_sim, ("config",)),
+    _simulator("soc-sim", _soc_sim, ("config", "board"), default_config=DEFAULT_ECP5_CONFIG, on_ecp5=True),
 )

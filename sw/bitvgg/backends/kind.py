@@ -13,6 +13,8 @@ class BackendKind:
     Attributes:
         start: Takes, by keyword, those of `options` that were given, and `config` as a `Config`.
         options: The keywords of `open_backend` that it uses.
+        default_config: The size that it simulates unless it is given one.
+        on_ecp5: Whether its `board` is an ECP5 board, and not a Zynq board.
         images_per_call: Enough to spread the cost of a call, and few enough for a progress bar to move.
         record_waveform: A `validation.diagnosis.WaveformRecorder`, if it can show a mismatch that way.
     """
@@ -21,5 +23,7 @@ class BackendKind:
     start: Callable[..., Backend]
     options: tuple[str, ...] = ()
     is_simulator: bool = False
+    default_config: str = "full"
+    on_ecp5: bool = False
     images_per_call: int = 8
     record_waveform: Callable[..., None] | None = None

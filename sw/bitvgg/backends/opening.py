@@ -37,11 +37,19 @@ def _start_pynq(**options: Any) -> Backend:
     return Accelerator(connect(**options))
 
 
+def _start_serial(**options: Any) -> Backend:
+    from ..runtime.serial_bus import connect
+    from .accelerator import Accelerator
+
+    return Accelerator(connect(**options))
+
+
 _OWN_KINDS = {
     kind.name: kind
     for kind in (
         BackendKind("golden", GoldenBackend, images_per_call=256),
         BackendKind("pynq", _start_pynq, ("bitstream", "engine"), images_per_call=1024),
+        BackendKind("serial", _start_serial, ("port", "board"), on_ecp5=True, images_per_call=32),
     )
 }
 
@@ -63,22 +71,25 @@ def open_backend(
     name: str,
     model: Model,
     *,
-    config: str | Path = "full",
+    config: str | Path | None = None,
     bitstream: str | Path | None = None,
     engine: str | None = None,
     board: str | Path | None = None,
+    port: str | Path | None = None,
 ) -> Backend:
     """Start a back end with `model` loaded.
 
-    `config` is the size to simulate, by name or as a TOML file. A board reports its own, from the overlay
-    `bitstream`, and `engine` names one of several in that. `board` is the one that `pynq-sim` stands for.
+    `config` is the size to simulate, by name or as a TOML file: `full` by default, and `tiny` on `soc-sim`.
+    A board reports its own, from the overlay `bitstream`, and `engine` names one of several in that. `board`
+    is the one that `pynq-sim` or `soc-sim` stands for, or that `serial` finds on `port`.
     """
     if not (kind := _OWN_KINDS.get(name) or backend_kinds().get(name)):
         raise BitvggError(f"unknown back end {name!r}; choose from {', '.join(backend_kinds())}")
-    given = {"config": config, "bitstream": bitstream, "engine": engine, "board": board}
-    for key in ("engine", "board"):
+    config = kind.default_config if config is None else config
+    given = {"config": config, "bitstream": bitstream, "engine": engine, "board": board, "port": port}
+    for key in ("engine", "board", "port"):
         if given[key] is not None and key not in kind.options:
-            raise BitvggError(f"{key} is for {' and '.join(backends_using(key))}, not for {name}")
+            raise BitvggError(f"{key} is for {', '.join(backends_using(key))}, not for {name}")
     options: dict[str, Any] = {key: given[key] for key in kind.options if given[key] is not None}
     if "config" in options:
         options["config"] = named_config(config)

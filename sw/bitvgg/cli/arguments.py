@@ -5,6 +5,7 @@ import argparse
 from bitvgg_golden import BitvggError
 from bitvgg_target.board import BOARD_NAMES, DEFAULT_BOARD
 from bitvgg_target.config import CONFIGS, named_config
+from bitvgg_target.ecp5_board import DEFAULT_ECP5_CONFIG, ECP5_BOARD_NAMES
 
 DEFAULT_CONFIG = "full"
 
@@ -31,7 +32,8 @@ def add_config_argument(parser: argparse.ArgumentParser, default: str | None = D
         type=_config_name,
         metavar="NAME|FILE",
         default=default,
-        help=f"engine size: {', '.join(CONFIGS)}, or a TOML file (default: {DEFAULT_CONFIG})",
+        help=f"engine size: {', '.join(CONFIGS)}, or a TOML file"
+        f" (default: {default or f'{DEFAULT_CONFIG}, or {DEFAULT_ECP5_CONFIG} for an ECP5 board'})",
     )
 
 
@@ -51,10 +53,13 @@ def _config_name(text: str) -> str:
     return name
 
 
-def add_board_argument(parser: argparse._ActionsContainer, default: str | None = DEFAULT_BOARD) -> None:
+def add_board_argument(
+    parser: argparse.ArgumentParser, default: str | None = DEFAULT_BOARD, with_ecp5: bool = False
+) -> None:
+    names = (*BOARD_NAMES, *ECP5_BOARD_NAMES) if with_ecp5 else BOARD_NAMES
     parser.add_argument(
         "--board",
         metavar="NAME|FILE",
         default=default,
-        help=f"{', '.join(BOARD_NAMES)}, or a TOML file (default: {DEFAULT_BOARD})",
+        help=f"{', '.join(names)}, or a TOML file (default: {DEFAULT_BOARD})",
     )

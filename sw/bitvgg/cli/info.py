@@ -7,12 +7,15 @@ from pathlib import Path
 
 from bitvgg_golden import BitvggError, Model
 from bitvgg_golden.maps import Shape
+from bitvgg_target.board import named_board
 from bitvgg_target.config import named_config
+from bitvgg_target.ecp5_board import DEFAULT_ECP5_CONFIG, is_ecp5_board, named_ecp5_board
+from bitvgg_target.memory_timing import ZYNQ_DDR
 
 from ..compiler.estimate import LayerCost, estimate
 from ..shipped import load_model
-from .arguments import add_config_argument, positive_int
-from .printing import NOMINAL_MHZ, Outcome, dimensions, table
+from .arguments import DEFAULT_CONFIG, add_board_argument, add_config_argument, positive_int
+from .printing import Outcome, dimensions, table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--input", type=_shape, metavar="HxWxC", help="with --net (default: the recipe's size, or 32x32x3)"
     )
     parser.add_argument("--classes", type=positive_int, help="with --net (default: 10)")
-    add_config_argument(parser)
+    add_config_argument(parser, default=None)
+    add_board_argument(parser, with_ecp5=True)
     parser.add_argument("--plot", type=Path, metavar="FILE.png", help="draw where the cycles go")
 
 
@@ -33,8 +37,15 @@ def run(args: argparse.Namespace) -> Outcome:
     if args.model and (args.input or args.classes):
         raise BitvggError("--input and --classes go with --net: a trained model has its own")
     model = _from_recipe(args) if args.net else load_model(args.model)
+    if is_ecp5_board(args.board):
+        board = named_ecp5_board(args.board)
+        memory, mhz, on_board = board.memory, board.clock_mhz, f" with the SDRAM of the {board.name}"
+        args.config = args.config or DEFAULT_ECP5_CONFIG
+    else:
+        memory, mhz, on_board = ZYNQ_DDR, named_board(args.board).clock_mhz, ""
+        args.config = args.config or DEFAULT_CONFIG
     config = named_config(args.config)
-    cost = estimate(model, config)
+    cost = estimate(model, config, memory)
     if args.plot:
         from ..measurement.cycle_plot import plot_cycles
 
@@ -44,6 +55,7 @@ def run(args: argparse.Namespace) -> Outcome:
         "class_names": model.class_names,
         "preprocessing": model.preprocessing,
         "config": args.config,
+        "clock_mhz": mhz,
         "layers": [{**asdict(layer), "limit": layer.limit} for layer in cost.layers],
         "weights": sum(layer.weights for layer in cost.layers),
         "macs": sum(layer.macs for layer in cost.layers),
@@ -57,8 +69,8 @@ def run(args: argparse.Namespace) -> Outcome:
     rows = [["input", dimensions(model.input_shape), model.input_bits, *[""] * 6], *map(_row, cost.layers)]
     rows.append(["total", "", "", data["weights"], "", data["macs"], cost.cycles, "", ""])
     summary = (
-        f"Predicted on {args.config}: {cost.cycles:,} cycles an image,"
-        f" {cost.cycles / NOMINAL_MHZ:,.1f} µs at {NOMINAL_MHZ} MHz.\n"
+        f"Predicted on {args.config}{on_board}: {cost.cycles:,} cycles an image,"
+        f" {cost.cycles / mhz:,.1f} µs at {mhz:g} MHz.\n"
         f"{cost.resident_tiles:,} of {cost.tiles:,} weight tiles stay on chip (room for"
         f" {config.weight_depth:,}); loading them takes {cost.load_cycles:,} cycles, once."
     )

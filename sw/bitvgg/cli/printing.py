@@ -7,9 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-# The clock that predicted cycles are turned into time at.
-NOMINAL_MHZ = 100
-
 
 @dataclass(frozen=True)
 class Outcome:

@@ -14,14 +14,10 @@ from .printing import Outcome, table
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config_argument(parser)
-    target = parser.add_mutually_exclusive_group()
-    add_board_argument(target)
-    target.add_argument("--proxy", action="store_true", help="place and route on a Lattice ECP5 instead")
+    add_board_argument(parser)
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    if args.proxy:
-        return _proxy(args.config)
     board = named_board(args.board)
     result = synthesize(Design(named_config(args.config)), board)
     excesses = result.excesses(board.budget)
@@ -54,20 +50,6 @@ def run(args: argparse.Namespace) -> Outcome:
         "over_budget": excesses,
     }
     return Outcome(data, "\n\n".join(text), passed=not excesses)
-
-
-def _proxy(config: str) -> Outcome:
-    from bitvgg_flow.proxy import DEVICE, TARGET_MHZ, place_and_route
-
-    routed = place_and_route(Design(named_config(config)))
-    return Outcome(
-        {"config": config, "proxy_device": DEVICE, **asdict(routed)},
-        f"Proxy only, on another fabric: {config} routes at {routed.mhz:.1f} MHz on the {DEVICE}"
-        f" (target {TARGET_MHZ}).\n"
-        f"Critical path: {routed.logic_ns:.2f} ns of logic and {routed.routing_ns:.2f} ns of routing,\n"
-        f"from {routed.start}\nto {routed.end}",
-        passed=routed.mhz >= TARGET_MHZ,
-    )
 
 
 def _row(name: str, area: Area) -> list[object]:

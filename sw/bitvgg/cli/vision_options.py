@@ -37,9 +37,9 @@ def whole_number_in(least: int, most: int) -> Callable[[str], int]:
     return parse
 
 
-def add_detector_arguments(parser: argparse.ArgumentParser) -> None:
+def add_detector_arguments(parser: argparse.ArgumentParser, adds_own_port: bool = False) -> None:
     add_model_argument(parser)
-    add_backend_arguments(parser)
+    add_backend_arguments(parser, adds_own_port=adds_own_port)
     parser.add_argument(
         "--threshold",
         type=number_in(0, 1),

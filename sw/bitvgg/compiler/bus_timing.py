@@ -1,6 +1,7 @@
 """What the compiler assumes of DDR, and when each burst of a transfer passes on it."""
 
 import math
+from bisect import bisect_left
 from collections import deque
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -9,10 +10,10 @@ import numpy as np
 
 from bitvgg_target.config import BEAT_BYTES
 from bitvgg_target.isa import Transfer
+from bitvgg_target.memory_timing import ZYNQ_DDR, MemoryTiming
 
-# A Zynq's HP port at 100 MHz answers after about this many cycles, and moves three beats in four.
-DDR_LATENCY = 40
-CYCLES_PER_BEAT = 4 / 3
+# An executable serves every board, and is planned for this memory.
+DDR_LATENCY, CYCLES_PER_BEAT = ZYNQ_DDR.latency, ZYNQ_DDR.cycles_per_beat
 BURSTS_IN_FLIGHT = 8
 # Short bursts go at the pace of their round trips.
 CYCLES_PER_BURST = (DDR_LATENCY + 2) / BURSTS_IN_FLIGHT
@@ -41,15 +42,32 @@ class Bursts:
             return self.beats if count else 0
         return self.first + (count - 1) * self.middle
 
-    @cached_property
-    def per_beat(self) -> float:
+    def per_beat(self, memory: MemoryTiming) -> float:
         """Cycles, on a bus that is kept as full as it can be."""
-        round_trip = DDR_LATENCY + 1 + self.middle * CYCLES_PER_BEAT
-        return max(CYCLES_PER_BEAT, round_trip / BURSTS_IN_FLIGHT / self.middle)
+        round_trip = memory.latency + 1 + self.middle * memory.cycles_per_beat
+        return max(memory.cycles_per_beat, round_trip / BURSTS_IN_FLIGHT / self.middle)
 
     @property
     def cycles(self) -> float:
-        return self.beats * self.per_beat
+        return self.beats * self.per_beat(ZYNQ_DDR)
+
+
+class SharedWires:
+    """When a memory that serves reads and writes in turn is taken. Bursts are replayed out of order."""
+
+    def __init__(self) -> None:
+        self._starts: list[float] = []
+        self._ends: list[float] = []
+
+    def take(self, start: float, cycles: float) -> float:
+        """Take the first free `cycles` from `start` on, and return where they end."""
+        first = past = bisect_left(self._ends, start)
+        merged_start, end = min([start, *self._starts[first : first + 1]]), start + cycles
+        while past < len(self._starts) and self._starts[past] <= end:
+            end += self._ends[past] - max(self._starts[past], start)
+            past += 1
+        self._starts[first:past], self._ends[first:past] = [merged_start], [end]
+        return end
 
 
 class Channel:
@@ -57,8 +75,8 @@ class Channel:
     those in flight is free `lag` cycles after its last beat.
     """
 
-    def __init__(self, lead: int, lag: int) -> None:
-        self._lead, self._lag = lead, lag
+    def __init__(self, memory: MemoryTiming, lead: float, lag: float, wires: SharedWires | None) -> None:
+        self.memory, self._lead, self._lag, self._wires = memory, lead, lag, wires
         self._places = deque([0.0] * BURSTS_IN_FLIGHT, BURSTS_IN_FLIGHT)
         self._bus_free = 0.0
         self.requested = -math.inf
@@ -76,8 +94,10 @@ class Channel:
         """The cycles of the first beat and of the last, which may be held back until `not_before`."""
         self.requested = max(wanted, self.opening)
         first = max(self.requested + self._lead, self._bus_free)
-        self._bus_free = max(first + beats * CYCLES_PER_BEAT, not_before + 1)
-        last = max(first + (beats - 1) * CYCLES_PER_BEAT + 1e-6, not_before) // 1
+        per_beat = self.memory.cycles_per_beat
+        end = self._wires.take(first, beats * per_beat) if self._wires else first + beats * per_beat
+        self._bus_free = max(end, not_before + 1)
+        last = max(end - per_beat + 1e-6, not_before) // 1
         self._places.append(last + self._lag)
         return first, last
 

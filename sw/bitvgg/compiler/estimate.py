@@ -8,6 +8,7 @@ from bitvgg_golden import Model
 from bitvgg_golden.maps import Shape
 from bitvgg_golden.weights import weight_bits
 from bitvgg_target.config import Config
+from bitvgg_target.memory_timing import ZYNQ_DDR, MemoryTiming
 
 from .link import setup_listing
 from .plan import Plan
@@ -55,14 +56,14 @@ class Estimate:
     resident_tiles: int
 
 
-def estimate(model: Model, config: Config) -> Estimate:
-    return estimate_plan(quickest_plan(model, config))
+def estimate(model: Model, config: Config, memory: MemoryTiming = ZYNQ_DDR) -> Estimate:
+    return estimate_plan(quickest_plan(model, config), memory)
 
 
-def estimate_plan(plan: Plan) -> Estimate:
+def estimate_plan(plan: Plan, memory: MemoryTiming = ZYNQ_DDR) -> Estimate:
     model, config, weights = plan.model, plan.config, plan.weights
     listed = listing_to_replay(plan)
-    timing = predict_timing(listed.instructions, config, listed.stands_for)
+    timing = predict_timing(listed.instructions, config, listed.stands_for, memory)
     tasks: dict[int, Task] = {task.layer: task for task in plan.tasks}
     layers, peak_cycles = [], 0.0
     for index, (name, layer) in enumerate(zip(model.layer_names, model.layers, strict=True)):
@@ -90,6 +91,6 @@ def estimate_plan(plan: Plan) -> Estimate:
             )
         )
         peak_cycles += peak
-    load_cycles = predict_timing(setup_listing(plan).instructions, config).cycles
+    load_cycles = predict_timing(setup_listing(plan).instructions, config, memory=memory).cycles
     tiles = [sum(term.tiles for term in terms) for terms in (weights.offsets, weights.addresses)]
     return Estimate(layers, timing.cycles, load_cycles, peak_cycles, *tiles)

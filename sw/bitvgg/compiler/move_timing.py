@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from bitvgg_target.isa import LoadMap, Move, Store
 
-from .bus_timing import BURSTS_IN_FLIGHT, CYCLES_PER_BEAT, Bursts, Channel, bursts_of
+from .bus_timing import BURSTS_IN_FLIGHT, Bursts, Channel, bursts_of
 
 STORE_TO_WORD = 2
 
@@ -20,6 +20,7 @@ _STORE_TO_REQUEST = 5
 _WORD_TO_REQUEST = 2
 _WRITE_QUEUE_WORDS = 65
 # After so many bursts a transfer repeats itself, and the replay leaps ahead by whole rounds.
+# On shared wires it cannot: the other channel needs every burst's place.
 _SETTLING = 2 * BURSTS_IN_FLIGHT
 
 
@@ -33,7 +34,7 @@ class Loading:
             self._rows, self._tail = load.block.last_row + 1, _WORD_TO_BANK
             words = max(words, load.block.pixels * (load.block.last_word + 1))
         self._per_beat = words / self._bursts.beats
-        self._period = max(self._per_beat, self._bursts.per_beat) * self._bursts.middle
+        self._period = max(self._per_beat, self._bursts.per_beat(reads.memory)) * self._bursts.middle
         # The bursts replayed so far, and the cycle after the one that takes their last word.
         self._asked, self._taken = 0, 0.0
         self._history: list[tuple[int, float]] = []
@@ -49,7 +50,7 @@ class Loading:
                 taken, first + _BEAT_TO_WORD + beats * self._per_beat, last + _BEAT_TO_WORD + self._per_beat
             )
             self._asked, steady = self._asked + 1, steady + 1
-            if steady == _SETTLING:
+            if steady == _SETTLING and not reads.memory.is_shared:
                 leap = _whole_rounds(min(stop - self._asked - 1, (until - reads.opening) / self._period))
                 reads.delay(leap * self._period)
                 self._asked, self._taken = self._asked + leap, self._taken + leap * self._period
@@ -68,7 +69,8 @@ class Loading:
         count = min(max(math.ceil((beats - bursts.first) / bursts.middle - 1e-6), 0) + 1, bursts.count)
         self.replay(count=count)
         asked, taken = self._history[bisect_left(self._history, (count,))]
-        per_beat = max(self._per_beat, bursts.per_beat if asked > count else CYCLES_PER_BEAT)
+        memory = self._reads.memory
+        per_beat = max(self._per_beat, bursts.per_beat(memory) if asked > count else memory.cycles_per_beat)
         return taken - (bursts.beats_of(asked) - beats) * per_beat + self._tail - 1
 
     @property
@@ -114,15 +116,15 @@ class Storing:
         return max(self._now + STORE_TO_WORD + result * self._width, arrived) + word + self._lookup
 
     def _replay(self, bursts: Bursts, writes: Channel) -> None:
-        asked, self._per_beat = 0, bursts.per_beat
+        asked, self._per_beat = 0, bursts.per_beat(writes.memory)
         while asked < bursts.count:
             before, after = bursts.beats_of(asked), bursts.beats_of(asked + 1)
             wanted = max(self._now + _STORE_TO_REQUEST, self._taken(after) + _WORD_TO_REQUEST)
             _, self._last_beat = writes.burst(wanted, after - before)
             asked += 1
-            if asked == _SETTLING:
+            if asked == _SETTLING and not writes.memory.is_shared:
                 leap = _whole_rounds(bursts.count - asked - _SETTLING)
-                writes.delay(leap * bursts.middle * bursts.per_beat)
+                writes.delay(leap * bursts.middle * self._per_beat)
                 asked += leap
 
 

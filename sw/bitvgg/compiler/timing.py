@@ -21,8 +21,9 @@ from bitvgg_target.isa import (
     Store,
     Walk,
 )
+from bitvgg_target.memory_timing import ZYNQ_DDR, MemoryTiming
 
-from .bus_timing import DDR_LATENCY, Channel
+from .bus_timing import Channel, SharedWires
 from .move_timing import STORE_TO_WORD, Arrival, Loading, Storing
 
 _PREFETCH = 8
@@ -44,10 +45,13 @@ class Timing:
 
 
 def predict_timing(
-    program: Sequence[Instruction], config: Config, stands_for: Sequence[float] = ()
+    program: Sequence[Instruction],
+    config: Config,
+    stands_for: Sequence[float] = (),
+    memory: MemoryTiming = ZYNQ_DDR,
 ) -> Timing:
     """`stands_for` says how many times the cycles of each COMPUTE count."""
-    replay = _Replay(parameter_tiles(config), len(program), iter(stands_for))
+    replay = _Replay(parameter_tiles(config), len(program), iter(stands_for), memory)
     for instruction in program:
         replay.dispatch(instruction)
     return Timing(round(sum(sum(causes.values()) for causes in replay.causes.values())), replay.causes)
@@ -66,9 +70,11 @@ class _Started(NamedTuple):
 class _Replay:
     """Each `*_free` is the first cycle in which that unit can take an instruction."""
 
-    def __init__(self, header: int, length: int, stands_for: Iterator[float]) -> None:
+    def __init__(self, header: int, length: int, stands_for: Iterator[float], memory: MemoryTiming) -> None:
         self.header, self.unfetched, self.stands_for, self.times = header, length, stands_for, 1.0
-        self.reads, self.writes = Channel(DDR_LATENCY + 1, 1), Channel(2, DDR_LATENCY + 1)
+        wires = SharedWires() if memory.is_shared else None
+        self.reads = Channel(memory, memory.latency + 1, 1, wires)
+        self.writes = Channel(memory, 2, memory.write_latency + 1, wires)
         self.now = self.walker_free = self.writer_free = self.parameters_free = 0.0
         self.walk = Walk()
         self.loading: Loading | None = None

@@ -55,7 +55,7 @@ def benchmark(backend: Backend, count: int) -> Benchmark:
     if not isinstance(backend, Accelerator):
         raise BitvggError("bench needs a hardware back end; it always times the golden model beside it")
     model, images = backend.model, _noise(backend.model, count)
-    latency, cost = backend.profile(images[0]).cycles, estimate(model, backend.config)
+    latency, cost = backend.profile(images[0]).cycles, estimate(model, backend.config, backend.bus.memory)
     call_seconds, _ = _timed("one image", backend.predict, images[:1])
     seconds, repeats = _timed("a batch", backend.predict, images)
     golden_seconds, (expected, *_) = _timed("golden model", partial(predict, model), images)

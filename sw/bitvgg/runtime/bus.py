@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 
 from bitvgg_golden.maps import Array
+from bitvgg_target.memory_timing import ZYNQ_DDR, MemoryTiming
 
 
 class Buffer(ABC):
@@ -24,6 +25,8 @@ class Buffer(ABC):
 
 
 class Bus(ABC):
+    memory: MemoryTiming = ZYNQ_DDR
+
     @abstractmethod
     def read(self, offset: int) -> int: ...
 

@@ -126,7 +126,7 @@ class Verdict:
         if not self.hardware:
             return [
                 f"PASS: the vectors equal the golden model, but {NO_HARDWARE}; {work}",
-                "To check the RTL, add --backend verilator; on a board, --backend pynq",
+                "To check the RTL, add --backend verilator; on a board, --backend pynq or serial",
             ]
         limit = f", within the limit of {self.max_cycles:,} cycles" if self.max_cycles else ""
         return [f"PASS: every layer on {target} equals the golden model, bit for bit{limit}; {work}"]

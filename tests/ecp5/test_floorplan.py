@@ -1,4 +1,4 @@
-from bitvgg_flow.floorplan import MULTIPLIER, RAM, pinned_sites
+from bitvgg_flow.ecp5.floorplan import MULTIPLIER, RAM, pinned_sites
 
 
 def hard_blocks(map_blocks):
@@ -22,6 +22,12 @@ def test_every_block_gets_a_site_of_its_own_kind_to_itself():
     assert all(("EBR" in site) == (cells[name]["type"] == RAM) for name, site in sites.items())
 
 
-def test_blocks_that_outnumber_their_region_are_left_to_the_placer():
+def test_blocks_that_outnumber_their_row_are_left_to_the_placer():
     cells = hard_blocks(8)
     assert pinned_sites(cells).keys() == {name for name in cells if "map_ram" not in name}
+
+
+def test_blocks_that_it_does_not_know_are_left_to_the_placer():
+    cells = hard_blocks(2)
+    strangers = {"engine.table.words.0.0": {"type": RAM}, "conv.locate.mul": {"type": MULTIPLIER}}
+    assert pinned_sites({**cells, **strangers}) == pinned_sites(cells)
