@@ -6,10 +6,17 @@ from .batches import takes_pictures, why_no_picture
 
 # The key in `Model.preprocessing` under which a detector keeps how its output is read.
 DETECTOR = "detector"
+# Version 1 is that of the detectors that bitvgg trains.
+IMPORTED_DETECTOR_VERSION = 2
 
 
 def is_detector(model: Model) -> bool:
     return DETECTOR in model.preprocessing
+
+
+def is_imported_detector(model: Model) -> bool:
+    stored = model.preprocessing.get(DETECTOR)
+    return isinstance(stored, dict) and stored.get("version") == IMPORTED_DETECTOR_VERSION
 
 
 def check_classifier(model: Model, of_pictures: bool = True) -> None:

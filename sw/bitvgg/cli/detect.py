@@ -75,9 +75,8 @@ def _outcome(request: Request, findings: Findings, threshold: float) -> Outcome:
             split: _score(tally, threshold, findings.has_boxes)
             for split, tally in findings.split_tallies.items()
         }
-        how, things = (
-            (f"At IoU {MATCH_IOU}", "boxes") if findings.has_boxes else ("By class alone", "objects")
-        )
+        rule = "With centres inside" if findings.tally.by_centre else f"At IoU {MATCH_IOU}"
+        how, things = (rule, "boxes") if findings.has_boxes else ("By class alone", "objects")
         lines += [f"\n{class_table(score)}\n", f"{how}, on {score_line(score, things)}"]
         if len(by_split) > 1:
             lines += [f"  {split}, {score_line(one, things)}" for split, one in by_split.items()]

@@ -14,7 +14,7 @@ from bitvgg_golden import BitvggError, Model, load_model
 from bitvgg_golden.container import MODEL
 from bitvgg_golden.files import first_bytes
 
-from ..model_kinds import is_detector
+from ..model_kinds import is_detector, is_imported_detector
 from ..runtime.overlay_files import DEFAULT_BITSTREAM
 
 # The arguments that say where to write. A command is taken to read whatever any other one names.
@@ -131,4 +131,4 @@ def _is_made_by(command: str, path: Path) -> bool:
 def _is_imported(model: Model) -> bool:
     """It gives the form of each of a source network's outputs. Of trained models, only one of maps does."""
     has_forms = [output.shape is not None or output.dtype != "float32" for output in model.outputs]
-    return bool(has_forms) and all(has_forms) and not is_detector(model)
+    return bool(has_forms) and all(has_forms) and is_detector(model) == is_imported_detector(model)

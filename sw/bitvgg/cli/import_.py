@@ -9,6 +9,7 @@ from bitvgg_golden.files import check_writable
 
 from ..batches import load_batch
 from ..conventions import CHANNEL_ORDERS
+from ..heads import HEAD_CHOICES
 from .arguments import positive_int
 from .printing import Outcome
 
@@ -52,6 +53,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--classes", type=_names, metavar="A,B,…", help="class names, in the scores' order")
     parser.add_argument(
+        "--head", type=str.lower, choices=HEAD_CHOICES, help="a detector's family, where that is doubtful"
+    )
+    parser.add_argument(
         "--data", type=Path, help="labelled data, to find what the file does not say, and to check on"
     )
     parser.add_argument(
@@ -75,6 +79,7 @@ def run(args: argparse.Namespace) -> Outcome:
         load_batch(args.inputs) if args.inputs else None,
         args.data,
         args.limit,
+        head=args.head,
     )
     report = import_network(_read_network(args.graph), options)
     if not (problem := report.agreement.problem):

@@ -13,6 +13,8 @@ from bitvgg_target.ecp5_board import DEFAULT_ECP5_CONFIG, is_ecp5_board, named_e
 from bitvgg_target.memory_timing import ZYNQ_DDR
 
 from ..compiler.estimate import LayerCost, estimate
+from ..heads import ImportedHead
+from ..model_kinds import is_imported_detector
 from ..shipped import load_model
 from .arguments import DEFAULT_CONFIG, add_board_argument, add_config_argument, positive_int
 from .printing import Outcome, dimensions, table
@@ -54,6 +56,7 @@ def run(args: argparse.Namespace) -> Outcome:
         "input_shape": model.input_shape,
         "class_names": model.class_names,
         "preprocessing": model.preprocessing,
+        "head": None,
         "config": args.config,
         "clock_mhz": mhz,
         "layers": [{**asdict(layer), "limit": layer.limit} for layer in cost.layers],
@@ -74,6 +77,9 @@ def run(args: argparse.Namespace) -> Outcome:
         f"{cost.resident_tiles:,} of {cost.tiles:,} weight tiles stay on chip (room for"
         f" {config.weight_depth:,}); loading them takes {cost.load_cycles:,} cycles, once."
     )
+    if is_imported_detector(model):
+        head = ImportedHead.of(model)
+        data["head"], summary = head.kind, f"{head}.\n{summary}"
     return Outcome(data, f"{table(header, rows)}\n\n{summary}")
 
 

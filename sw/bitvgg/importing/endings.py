@@ -69,7 +69,8 @@ class EndingStep(NamedTuple):
 class Ending:
     """What `steps` make of logits. The best of them wins if they `compete`, or each `stands_alone`.
 
-    `problem` is the step that would change the answer if it were dropped, and why.
+    `problem` is the step that would change the answer if it were dropped, and why. `roundings` are the step,
+    least and greatest value of each quantizer among the steps.
     """
 
     steps: Sequence[EndingStep]
@@ -78,6 +79,7 @@ class Ending:
     answer: Answer = Answer.SCORES
     factor: float = 1.0
     problem: tuple[EndingStep, str] | None = None
+    roundings: tuple[tuple[float, float, float], ...] = ()
 
     @property
     def decides(self) -> bool:

@@ -20,12 +20,15 @@ from ..compiler import refusals
 from ..conventions import InputRange, has_picture_shape
 from ..data.checks import holds_pictures, one_input_shape
 from ..data.class_names import labels_among, numbered_classes
+from ..heads import NAMES, ImportedHead
+from ..model_kinds import is_imported_detector
 from ..outputs import listed
 from ..progress import progress_bar
 from .agreement import Agreement
 from .classes import Names, possible_orders, says_classes, scores_output, stated_names
 from .endings import EndingKind
 from .examples import Examples
+from .heads import HeadSearch
 from .meaning import InputMeaning, meaning_by_range, refuse_sliver, stated_meaning
 from .options import ImportOptions
 from .pixels import with_channels_reversed, with_pixel_table
@@ -132,6 +135,7 @@ class _Import:
         self.is_picture = bool(
             options.convention
             or options.channel_order
+            or options.head in NAMES
             or (data and holds_pictures(data))
             or (shape and shape[0] > 1)
             or (inputs is not None and inputs.dtype == np.uint8 and inputs.ndim == 4)
@@ -161,6 +165,7 @@ class _Import:
             model = with_pixel_table(model, form, convention)
         elif port and form.coding and port.dtype != "float32":
             model = replace(model, source_input=replace(port, real_range=form.coding.real_range))
+        model = self._with_head(model, conversion, meaning)
         model = self._with_classes(model, conversion, meaning)
         if convention and convention.channel_order == "bgr":
             model = with_channels_reversed(model)
@@ -259,6 +264,21 @@ class _Import:
             f"the graph takes {known}, and nothing says how a pixel becomes one; {known.advice(form.shape)}",
         )
         return meaning
+
+    def _with_head(self, model: Model, conversion: Conversion, meaning: InputMeaning) -> Model:
+        options, step, stated = (
+            self.options,
+            conversion.real_steps[self.first],
+            self.network.head_statements(),
+        )
+        model = HeadSearch(
+            model, self.scores, step, meaning.convention, stated, options.head, options.class_names
+        ).result()
+        if is_imported_detector(model):
+            self.notes.append(str(ImportedHead.of(model)))
+            if len(self.names or ()) != model.maps[model.results[0].source].channels:
+                self.names = None
+        return model
 
     def _with_classes(self, model: Model, conversion: Conversion, meaning: InputMeaning) -> Model:
         """Its scores come first, since every command looks for them there."""

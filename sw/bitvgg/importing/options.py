@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from bitvgg_golden.errors import require
 from bitvgg_golden.maps import Array
 
 from ..conventions import CHANNEL_ORDERS, Convention
+from ..heads import HEAD_CHOICES
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class ImportOptions:
 
     `input_shape` is the (height, width, channels) of an input that the file flattens or leaves open. `inputs`
     are uint8 pictures or a batch of the network's own input, and `data` is a labelled data set. The check
-    takes the first `limit` of each.
+    takes the first `limit` of each. `head` is a detector's family, where the file leaves a doubt.
     """
 
     scale: float | None = None
@@ -32,9 +33,11 @@ class ImportOptions:
     inputs: Array | None = None
     data: str | Path | None = None
     limit: int | None = None
+    head: str | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         require(self.channel_order in (None, *CHANNEL_ORDERS), "the channel order must be rgb or bgr")
+        require(self.head in (None, *HEAD_CHOICES), f"the head must be one of {', '.join(HEAD_CHOICES)}")
         if (shape := self.input_shape) is not None:
             require(
                 len(shape) == 3 and min(shape) > 0,

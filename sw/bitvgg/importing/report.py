@@ -11,6 +11,8 @@ from bitvgg_golden.maps import Array
 from bitvgg_golden.wording import counted
 
 from ..batches import takes_pictures
+from ..heads import ImportedHead
+from ..model_kinds import is_imported_detector
 from .agreement import Agreement
 from .meaning import InputMeaning
 
@@ -50,6 +52,7 @@ class ImportReport:
                 if trial.convention
             ],
             "classes": model.class_names,
+            "head": ImportedHead.of(model).kind if is_imported_detector(model) else None,
             "layers": [{"kind": layer.kind} for layer in model.layers],
             "outputs": list(self._outputs()),
             "dropped": self.dropped,

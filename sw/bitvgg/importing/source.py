@@ -16,6 +16,7 @@ from bitvgg_golden.maps import Array, Shape
 from ..conventions import Convention, InputRange
 from .agreement import Agreement, WholeRuns
 from .endings import Ending
+from .head_statements import HeadStatements
 
 
 class ByteCoding(NamedTuple):
@@ -167,6 +168,9 @@ class SourceNetwork(Protocol):
     @property
     def stated_sizes(self) -> Sequence[int | None]:
         """The input's sizes after the batch, with None for each that the file leaves open."""
+
+    def head_statements(self) -> HeadStatements:
+        """What the file says of itself as a detector."""
 
     def forms(
         self, sizes: Shape, shape: Shape | None, is_picture: bool

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from ..lowering.inputs import float32_thresholds
 from .arithmetic import round_away
 from .graph import Operator, StoredGraph, StoredTensor
 from .operators.layout import RESHAPES
-from .screening import scale_problem
+from .screening import BYTES, scale_problem
 
 POST_PROCESSING = ("SOFTMAX", "LOG_SOFTMAX", "LOGISTIC", "ARG_MAX")
 # With a batch of any size, a converter computes a reshape's sizes with these, in integers.
@@ -69,6 +69,9 @@ def graph_output(graph: StoredGraph, name: str) -> GraphOutput:
     tensor, dropped = _before_ending(graph, graph.outputs[name])
     steps = [step for operator in dropped for step in _ending_steps(operator)]
     ending = judge_ending(steps, tensor.size, image_shape(tensor)[:2] == (1, 1))
+    made = (one.output for one in dropped if one.output.dtype in BYTES and not scale_problem(one.output))
+    codings = dict.fromkeys(ByteCoding(one.dtype, one.scale, int(one.zero_points[0])) for one in made)
+    ending = replace(ending, roundings=tuple((coding.scale, *coding.real_range) for coding in codings))
     return GraphOutput(name, tensor, graph.outputs[name], dropped, ending)
 
 

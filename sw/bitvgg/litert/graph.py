@@ -33,7 +33,7 @@ def names_of(enumeration: type) -> dict[int, str]:
 _TYPES, _OPERATORS = names_of(schema.TensorType), names_of(schema.BuiltinOperator)
 _READABLE = ("int8", "uint8", "int32", "int64")
 _QUANTIZED_DIMENSION_SLOT = 16
-_DAMAGE = (
+DAMAGE = (
     *(struct.error, ValueError, TypeError, LookupError, AttributeError, OverflowError),
     *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError),
 )
@@ -120,7 +120,7 @@ def load_graph(path: str | Path) -> StoredGraph:
         raise BitvggError(f"{path} is not a .tflite file")
     try:
         return parse_graph(_with_valid_axes(content))
-    except _DAMAGE:
+    except DAMAGE:
         raise BitvggError(f"{path} is truncated or damaged; copy or convert it again") from None
 
 

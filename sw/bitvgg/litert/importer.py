@@ -18,6 +18,7 @@ from bitvgg_golden.model import identity_table
 from ..importing import ImportOptions, import_network
 from ..importing.agreement import Agreement, WholeRuns
 from ..importing.endings import ADVICE
+from ..importing.head_statements import HeadStatements
 from ..importing.source import ConversionPlan, InputForm, OutputForm
 from ..lowering import rules
 from ..lowering.builder import Builder
@@ -27,6 +28,7 @@ from ..lowering.refusals import Refusal, Refusals
 from ..lowering.tensors import Coded, Tensor
 from . import edges
 from .agreement import compare_layers
+from .detector_statements import head_statements
 from .graph import MAX_VALUES, StoredGraph, StoredTensor, load_graph, parse_graph, with_input_sizes
 from .reading import read_operators, stand_in
 from .reference import reference_shapes, reference_values
@@ -46,12 +48,15 @@ def import_model(
     std: float | Sequence[float] | None = None,
     channel_order: str | None = None,
     input_shape: Sequence[int] | None = None,
+    head: str | None = None,
 ) -> Model:
     """Convert an int8 graph, and compare every layer with LiteRT. The keywords are those of `ImportOptions`.
 
     Raises `BitvggError` if the engine cannot run the graph, or if one value differs.
     """
-    options = ImportOptions(scale, mean, std, channel_order, input_shape, class_names, inputs, data)
+    options = ImportOptions(
+        scale, mean, std, channel_order, input_shape, class_names, inputs, data, head=head
+    )
     return import_network(LitertNetwork(path), options).checked_model()
 
 
@@ -68,6 +73,9 @@ class LitertNetwork:
         if stateful := [operator for operator in self.graph.operators if _KEEPS_STATE.search(operator.kind)]:
             raise Refusals([rules.FEED_FORWARD.refusal(str(operator)) for operator in stateful])
         self.stated_sizes = self.graph.input_sizes
+
+    def head_statements(self) -> HeadStatements:
+        return head_statements(self.graph)
 
     def forms(
         self, sizes: Shape, shape: Shape | None, is_picture: bool

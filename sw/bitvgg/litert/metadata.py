@@ -24,18 +24,22 @@ _CONTENT, _PROCESS_UNITS, _FILES = 3, 4, 6  # of TensorMetadata
 _FILE_NAME, _FILE_TYPE = 0, 2  # of AssociatedFile
 _UNION_TYPE, _UNION_VALUE = 0, 1  # of Content and ProcessUnit
 _MEAN, _STD = 0, 1  # of NormalizationOptions
-_IMAGE, _AUDIO, _NORMALIZATION, _AXIS_LABELS = 2, 4, 1, 2
+_IMAGE, _AUDIO, _NORMALIZATION, _AXIS_LABELS, _VALUE_LABELS = 2, 4, 1, 2, 3
 
 
 @dataclass(frozen=True)
 class Statements:
-    """The graph takes `(pixel - mean) / std`, if they are given. `labels` are by the graph's own outputs."""
+    """The graph takes `(pixel - mean) / std`, if they are given. `labels` are by the graph's own outputs.
+
+    `value_labels` name the classes whose numbers an output holds, as a detector's does.
+    """
 
     is_image: bool = False
     is_audio: bool = False
     mean: tuple[float, ...] = ()
     std: tuple[float, ...] = ()
     labels: tuple[tuple[str, ...] | None, ...] = ()
+    value_labels: tuple[str, ...] = ()
 
 
 def read_statements(metadata: bytes, file: bytes) -> Statements:
@@ -43,7 +47,9 @@ def read_statements(metadata: bytes, file: bytes) -> Statements:
     subgraphs = _tables(root, _SUBGRAPHS)
     if not subgraphs:
         return Statements()
-    labels = tuple(_labels(output, file) for output in _tables(subgraphs[0], _OUTPUTS))
+    outputs = _tables(subgraphs[0], _OUTPUTS)
+    labels = tuple(_labels(output, file, _AXIS_LABELS) for output in outputs)
+    value_labels = next(filter(None, (_labels(output, file, _VALUE_LABELS) for output in outputs)), ())
     for source in _tables(subgraphs[0], _INPUTS)[:1]:
         content = _table(source, _CONTENT)
         kind = _byte(content, _UNION_TYPE) if content else 0
@@ -52,13 +58,13 @@ def read_statements(metadata: bytes, file: bytes) -> Statements:
         )
         options = next((_table(unit, _UNION_VALUE) for unit in units), None)
         mean, std = (_floats(options, field) if options else () for field in (_MEAN, _STD))
-        return Statements(kind == _IMAGE, kind == _AUDIO, mean, std, labels)
-    return Statements(labels=labels)
+        return Statements(kind == _IMAGE, kind == _AUDIO, mean, std, labels, value_labels)
+    return Statements(labels=labels, value_labels=value_labels)
 
 
-def _labels(output: Table, file: bytes) -> tuple[str, ...] | None:
+def _labels(output: Table, file: bytes, file_type: int) -> tuple[str, ...] | None:
     """The first list is in the default language. Tools that rewrite a model leave its archive behind."""
-    lists = [one for one in _tables(output, _FILES) if _byte(one, _FILE_TYPE) == _AXIS_LABELS]
+    lists = [one for one in _tables(output, _FILES) if _byte(one, _FILE_TYPE) == file_type]
     if not (lists and zipfile.is_zipfile(io.BytesIO(file))):
         return None
     name = lists[0].String(lists[0].Pos + _offset(lists[0], _FILE_NAME)).decode()

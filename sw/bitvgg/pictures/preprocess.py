@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -40,9 +41,12 @@ def prepare(
     """
     steps = _steps_left(preprocessing, already or {})
     if DETECTOR in preprocessing:
+        from .framing import framed
         from .letterbox import letterboxed
 
-        boxed = [letterboxed(_checked(image), input_shape) for image in images]
+        kind = preprocessing[DETECTOR].get("kind") if isinstance(preprocessing[DETECTOR], dict) else None
+        fit = partial(framed, kind) if kind else letterboxed
+        boxed = [fit(_checked(image), input_shape) for image in images]
         return np.array(boxed, np.uint8).reshape(-1, *input_shape)
     border = steps.pop("border", 0)
     height, width, channels = input_shape

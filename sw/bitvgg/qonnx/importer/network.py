@@ -19,6 +19,7 @@ from ...conventions import UNIT, has_picture_shape
 from ...importing import ImportOptions, import_network
 from ...importing.agreement import Agreement, WholeRuns
 from ...importing.endings import Ending
+from ...importing.head_statements import HeadStatements, ultralytics_statements
 from ...importing.source import ConversionPlan, InputForm, OutputForm
 from ...lowering.builder import Builder
 from ...lowering.inputs import RealInput, input_places
@@ -49,12 +50,15 @@ def import_model(
     class_names: Sequence[str] | None = None,
     inputs: Array | None = None,
     data: str | Path | None = None,
+    head: str | None = None,
 ) -> Model:
     """Convert a quantized ONNX graph. The keywords are those of `ImportOptions`.
 
     Raises `BitvggError` if the engine cannot run the graph, or if the result differs from qonnx's executor.
     """
-    options = ImportOptions(scale, mean, std, channel_order, input_shape, class_names, inputs, data)
+    options = ImportOptions(
+        scale, mean, std, channel_order, input_shape, class_names, inputs, data, head=head
+    )
     return import_network(OnnxNetwork(path), options).checked_model()
 
 
@@ -69,6 +73,9 @@ class OnnxNetwork:
         self.source = load_graph(path)
         self._sizes = self.source.model.graph.input[0].type.tensor_type.shape.dim[1:]
         self.stated_sizes = [size.dim_value if size.dim_value > 0 else None for size in self._sizes]
+
+    def head_statements(self) -> HeadStatements:
+        return ultralytics_statements({entry.key: entry.value for entry in self.source.model.metadata_props})
 
     def forms(
         self, sizes: Shape, shape: Shape | None, is_picture: bool

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
@@ -102,7 +103,24 @@ class PostProcessing:
         if ending.problem:
             step, problem = ending.problem
             self.refusals.append(Refusal(step.origin, problem, ADVICE))
-        return ending
+        return replace(ending, roundings=tuple(filter(None, map(self._rounding, chain.nodes))))
+
+    def _rounding(self, node: NodeProto) -> tuple[float, float, float] | None:
+        """A quantizer's step, least and greatest value."""
+        options = attributes(node)
+        if node.op_type == "QuantizeLinear":
+            zeros = self._constants.get(node.input[2]) if len(node.input) > 2 else None
+            kind = zeros.data_type if zeros else options.get("output_dtype") or TensorProto.UINT8
+            name = TensorProto.DataType.Name(kind)
+            is_signed, bits = name.startswith("INT"), float(name.partition("INT")[2] or math.nan)
+        elif node.op_type in ("Quant", "IntQuant"):
+            is_signed, bits = bool(options.get("signed", 1)), self._operand(node, 3, math.nan)
+        else:
+            return None
+        step, zero, narrow = self._operand(node, 1, 1), self._operand(node, 2, 0), options.get("narrow", 0)
+        least = narrow - 2 ** (bits - 1) if is_signed else 0
+        ends = (least - zero) * step, (least + 2**bits - 1 - narrow - zero) * step
+        return (step, *ends) if ends[0] < ends[1] else None
 
     def _steps(self, node: NodeProto, result: str, logits: str) -> Iterator[EndingStep]:
         """Of `node`, whose output `result` is the one that leads on."""

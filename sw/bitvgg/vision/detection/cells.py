@@ -15,7 +15,7 @@ from bitvgg_golden import BitvggError, Model
 from bitvgg_golden.errors import require
 from bitvgg_golden.maps import Array
 
-from ...model_kinds import DETECTOR
+from ...model_kinds import DETECTOR, IMPORTED_DETECTOR_VERSION, is_imported_detector
 from ...pictures.boxes import Box, Detection
 
 VERSION = 1
@@ -48,10 +48,12 @@ class Head:
     def of(cls, model: Model) -> Head:
         stored = model.preprocessing.get(DETECTOR)
         require(isinstance(stored, dict), "this model is no detector")
+        require(not is_imported_detector(model), "this detector was imported, not trained by bitvgg")
         assert stored is not None
         version, classes, threshold = (stored.get(key) for key in ("version", "classes", "threshold"))
         if version != VERSION:
-            raise BitvggError(f"the detector has version {version!r}; this bitvgg reads {VERSION}")
+            known = f"{VERSION} and {IMPORTED_DETECTOR_VERSION}"
+            raise BitvggError(f"the detector has version {version!r}; this bitvgg reads {known}")
         require(
             isinstance(classes, list) and classes and all(isinstance(name, str) for name in classes),
             "the detector's classes must be a list of names",

@@ -32,6 +32,9 @@ class Stopwatch:
 class Detector(ABC):
     """Safe to share between threads: they take turns at `backend`. The label `background` means no object."""
 
+    # Its boxes only mark where objects have their centres.
+    finds_centres = False
+
     def __init__(
         self, backend: Backend, threshold: float, labels: Sequence[str], background: str | None
     ) -> None:

@@ -25,8 +25,12 @@ _THRESHOLDS = np.arange(5, 96) / 100
 
 @dataclass
 class Ranking:
-    """The detections of one class, each as its confidence and whether it matched a box."""
+    """The detections of one class, each as its confidence and whether it matched a box.
 
+    `by_centre`, a detection matches any box that holds its centre.
+    """
+
+    by_centre: bool = False
     labelled: int = 0
     outcomes: list[tuple[float, bool]] = field(default_factory=list)
 
@@ -35,12 +39,19 @@ class Ranking:
         self.labelled += len(truth)
         free = list(truth)
         for _, box, confidence in sorted(found, key=lambda one: -one.confidence):
-            overlap, best = max(((box.iou(one), at) for at, one in enumerate(free)), default=(0, 0))
-            if overlap >= MATCH_IOU:
+            fits = ((self._matches(box, one), box.iou(one), at) for at, one in enumerate(free))
+            is_match, _, best = max(fits, default=(False, 0, 0))
+            if is_match:
                 del free[best]
             elif any(box.shared_area(crowd) >= CROWD_SHARE * box.area for crowd in crowds):
                 continue
-            self.outcomes.append((confidence, overlap >= MATCH_IOU))
+            self.outcomes.append((confidence, is_match))
+
+    def _matches(self, found: Box, truth: Box) -> bool:
+        if not self.by_centre:
+            return found.iou(truth) >= MATCH_IOU
+        across, down = (found.left + found.right) / 2, (found.top + found.bottom) / 2
+        return truth.left <= across <= truth.right and truth.top <= down <= truth.bottom
 
     def counts(self, threshold: float) -> tuple[int, int]:
         """How many are detected with that confidence, and how many of them are correct."""
@@ -60,10 +71,11 @@ class Ranking:
 class Tally:
     """Labels are compared by `name_key`, and reported as `names` or the photographs spell them."""
 
-    def __init__(self, names: Sequence[str] = ()) -> None:
+    def __init__(self, names: Sequence[str] = (), by_centre: bool = False) -> None:
+        self.by_centre = by_centre
         self._names = {name_key(name): name for name in names}
-        self._classes: dict[str, Ranking] = defaultdict(Ranking)
-        self._any_class = Ranking()
+        self._classes: dict[str, Ranking] = defaultdict(lambda: Ranking(by_centre))
+        self._any_class = Ranking(by_centre)
 
     def add(
         self, found: Sequence[Detection], truth: Sequence[Labelled], crowds: Sequence[Labelled] = ()

@@ -175,10 +175,12 @@ class _Search:
         findings.skipped += album.skipped
         findings.notes += album.notes
         findings.has_boxes = not any(photo.folder_class for photo in photos)
-        labels = self._detector.labels
-        findings.tally = Tally(labels)
+        labels, by_centre = self._detector.labels, self._detector.finds_centres
+        findings.tally = Tally(labels, by_centre)
         findings.split_tallies = {
-            name: Tally(labels) for name in SPLITS if name in album.split_origins and split in (None, name)
+            name: Tally(labels, by_centre)
+            for name in SPLITS
+            if name in album.split_origins and split in (None, name)
         }
         known = {name_key(name) for name in (*labels, self._detector.background or "")}
         if self._request.score and (

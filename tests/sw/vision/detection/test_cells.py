@@ -100,7 +100,7 @@ def test_shrinking_skips_no_pixel():
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2}, "has version 2; this bitvgg reads 1"),
+        ({"version": 3}, "has version 3; this bitvgg reads 1 and 2"),
         ({"classes": ["a"]}, "a map of 24 channels"),
         ({"classes": "ab"}, "list of names"),
         ({"threshold": "0.5"}, "from 0 to 1"),
