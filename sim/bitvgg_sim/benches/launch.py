@@ -41,7 +41,19 @@ def run_bench(
 ) -> list[str]:
     """Run the cocotb tests of the Python file `tests` on the Verilog `module`, and name those that passed.
 
-    Raises `BitvggError` if one fails, or if none ran.
+    cocotb's log goes to the Python logger `cocotb`, and `COCOTB_TEST_FILTER` picks tests as usual. A bench on
+    `bitvgg_top` runs under the bus rules.
+
+    Args:
+        parameters: The module's Verilog parameters.
+        config: The engine's size, which sets the macros of `bitvgg_defs.vh` and the generated cores.
+        seed: Of `cocotb.RANDOM_SEED`, Python's `random`, and the noise that registers and RAMs start with.
+        internals: Signals at every depth can be read and written, as in `dut.lane[0].best`. Without it only
+            the module's own can, which builds and runs faster.
+        waveform: Gets a VCD of the whole run, also when a test fails.
+
+    Raises:
+        BitvggError: A test failed, none ran, or the RTL has no such module or parameter.
     """
     require(
         not cocotb.is_simulation,

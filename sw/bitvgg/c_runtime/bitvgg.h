@@ -93,7 +93,8 @@ typedef struct {
   size_t bytes;
 } bitvgg_shape;
 
-/* A model in memory, with `slots` places for an image and its results. Several may share an engine. */
+/* A model in memory, with `slots` places for an image and its results. Several may share an engine,
+ * each with its own memory; the weights are loaded again whenever the model changes. */
 typedef struct {
   uint32_t slots;
   uint64_t cycles;      /* of the last run, by the engine's counter */
@@ -143,7 +144,8 @@ bitvgg_status bitvgg_finish(bitvgg_network *network);
 /* Stops any run. Unless this gives BITVGG_OK the engine may still write, so the memory must not be reused. */
 bitvgg_status bitvgg_stop(bitvgg_network *network);
 
-/* Lowers the `irq` pin. An interrupt handler may call this, and nothing else here. */
+/* Lowers the `irq` pin, which is a level. An interrupt handler calls this, and nothing else here, and then
+ * wakes the sleeper. */
 void bitvgg_clear_interrupt(const bitvgg_platform *platform);
 
 /* Copies out a result of a slot's last run, which must have given BITVGG_OK, with the channels last. `bytes`

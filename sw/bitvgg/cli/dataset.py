@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("augmentation of the training split").add_argument
     add("--copies", type=positive_int, default=20, help="images of each object (default: 20)")
     add("--rotate", type=number_in(0, 180), default=15, help="degrees either way (default: 15)")
-    add("--zoom-out", type=number_in(1, 4), default=1, help="also show objects this much smaller")
+    add("--zoom-out", type=number_in(1, 4), default=1, help="show a third up to this many times smaller")
     add("--no-flip", action="store_true", help="for objects whose mirror image differs, such as text")
 
 

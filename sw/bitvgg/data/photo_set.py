@@ -1,4 +1,8 @@
-"""The file that `bitvgg dataset` writes: CIFAR's data, labels and label names in a NumPy archive."""
+"""The file that `bitvgg dataset` writes: CIFAR's data, labels and label names in a NumPy archive.
+
+It has no pickles. It holds `version`, `shape` (height, width, channels), `label_names` and `preprocessing`
+(JSON), and for `train`, `validation` and `test`, `SPLIT_data`, `SPLIT_labels` and `SPLIT_sources`.
+"""
 
 from __future__ import annotations
 

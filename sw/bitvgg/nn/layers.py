@@ -38,9 +38,10 @@ class Quantizer(nn.Module):
     """An activation of 1, 2, 4 or 8 bits: a ReLU with a ceiling, rounded to multiples of `step`.
 
     Args:
-        step: By default one that suits the output of a batch norm.
-        signed: Gives half of the codes to values below zero.
-        rounding: To the "nearest" multiple, with ties upward, or "down".
+        step: By default one that suits the output of a batch norm: 2.5 / (2**bits - 1), twice that if signed,
+            and at most 2.5 / 3.
+        signed: Gives half of the codes to values below zero. It needs 2 bits or more.
+        rounding: To the "nearest" multiple, or "down". Values within 2**-12 steps of a tie go up.
     """
 
     def __init__(

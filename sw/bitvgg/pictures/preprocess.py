@@ -1,4 +1,9 @@
-"""Pictures of any size become a model's input here, in training and on the board alike."""
+"""Pictures of any size become a model's input here, in training and on the board alike.
+
+`STEPS` are the keys of `Model.preprocessing`. The paper filters before it resizes. Here the filters come
+second, so that they act alike on a phone's photograph and on a 640×480 frame. `border` is black, and resizing
+leaves room for it.
+"""
 
 from __future__ import annotations
 

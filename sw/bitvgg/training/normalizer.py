@@ -8,7 +8,9 @@ from torch import Tensor, nn
 from .recipe import NormalizationKind
 
 VARIANCE_FLOOR = 1e-5
-# One batch's flipped weights move a channel's mean by much of its deviation, so a slow follower saturates.
+# One batch's flipped weights move a channel's mean by much of its deviation, so a slow follower saturates:
+# the mean moves by 0.2 to 0.9 deviations, and Adam would move a zero point by 0.005.
+# This form was chosen on training images that the experiment does not use.
 FOLLOWING_SHARE = 0.5
 
 
