@@ -56,7 +56,8 @@ def cache_folder() -> Path:
 
 @cache
 def require(tool: Tool) -> Installed:
-    prefix = cache_folder() / f"{tool.name}-{tool.pinned}"
+    # Icarus keeps the path that it was installed under, so that must not lead through a link that may go.
+    prefix = cache_folder().resolve() / f"{tool.name}-{tool.pinned}"
     complete = prefix / ".complete"
     if not complete.exists():
         if on_path := _probe(tool, shutil.which(tool.name)):

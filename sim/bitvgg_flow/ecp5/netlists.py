@@ -31,10 +31,11 @@ def engine_netlist(design: Design, clock_khz: int) -> Path:
         f"hierarchy -top {TOP}",
         "setattr -mod -set keep_hierarchy 1 " + " ".join(f"bitvgg_{module}" for module in REPEATED),
         *_mapping(TOP),
-        "setattr -mod -unset keep_hierarchy",
+        "setattr -mod -unset keep_hierarchy; setattr -unset keep_hierarchy",
         "flatten",
         "delete t:$scopeinfo",
         "opt_clean -purge",
+        f"select -assert-none {TOP}/t:*bitvgg_*",
         f"select {TOP}",
         "write_rtlil -selected engine.il",
     ]
