@@ -1,12 +1,28 @@
 # The slow tests of the importers and of training.
 
-.PHONY: operators regress-imports regress-training bench-training
+.PHONY: operators regress-imports regress-converters regress-training bench-training
+
+TENSORFLOW := .tools/tensorflow
 
 operators: $(DEV_ENV) ## Regenerate docs/operators.md from the front ends and the lowering
 	$(PYTHON) make/operator_table.py
 
 regress-imports: $(DEV_ENV) ## 114 random Brevitas graphs, ResNet-18 and MobileNet-v1 against qonnx's executor
 	$(PYTHON) -m pytest -n $(JOBS) -m slow tests/sw/qonnx
+
+regress-converters: $(DEV_ENV) build/keras/.converted ## Import what TensorFlow, PyTorch and onnxruntime really write
+	KERAS_FILES=build/keras $(PYTHON) -m pytest -n $(JOBS) -m slow tests/converters
+
+# TensorFlow needs other versions of NumPy and protobuf than qonnx does.
+$(TENSORFLOW)/.installed:
+	$(HOST_PYTHON) -m venv $(TENSORFLOW)
+	$(TENSORFLOW)/bin/python -m pip install --quiet --no-compile tensorflow-cpu
+	@touch $@
+
+build/keras/.converted: tests/converters/keras_networks.py $(TENSORFLOW)/.installed
+	rm -rf $(@D)
+	$(TENSORFLOW)/bin/python $< $(@D)
+	@touch $@
 
 regress-training: $(DEV_ENV) ## Train on MNIST for two short epochs (needs BITVGG_DATA)
 	@test -d "$(BITVGG_DATA)/mnist" || { echo "set BITVGG_DATA to a folder that holds mnist/" >&2; exit 2; }

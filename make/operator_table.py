@@ -7,6 +7,7 @@ from bitvgg.litert.operators import reads as litert
 from bitvgg.lowering.rules import RULES, Family
 from bitvgg.nn.rules import rule as pytorch
 from bitvgg.qonnx.importer.operators import reads as onnx
+from bitvgg.qonnx.importer.respelling import INTEGER_OPERATORS
 
 PAGE = Path(__file__).parents[1] / "docs" / "operators.md"
 _HEAD = """# Operators
@@ -20,10 +21,10 @@ same in each. Sizes must also lie within the engine's [limits](networks.md#limit
 
 def lines() -> Iterator[str]:
     yield _HEAD
+    integer = {name: onnx.families.get(plain, Family.OUTPUT) for name, plain in INTEGER_OPERATORS.items()}
+    columns = {**onnx.families, **integer}, litert.families, pytorch.families
     for family in Family:
-        names = [
-            sorted(n for n, own in one.families.items() if own is family) for one in (onnx, litert, pytorch)
-        ]
+        names = [sorted(name for name, own in column.items() if own is family) for column in columns]
         if any(names):
             yield f"| {family.value} | {' | '.join(' '.join(f'`{n}`' for n in some) for some in names)} |"
     yield "\n## Refusals\n\n| | Refused where |\n|---|---|"

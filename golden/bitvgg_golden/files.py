@@ -14,16 +14,24 @@ from .errors import BitvggError
 # Raises if a path may not be replaced. It also hears whether the writer knows the file there as its own.
 WriteCheck = Callable[[Path, bool], None]
 _further_check: ContextVar[WriteCheck | None] = ContextVar("further_check", default=None)
+_side_files: ContextVar[list[Path] | None] = ContextVar("side_files", default=None)
 _PARTIAL_NAME = re.compile(r"\.[0-9a-f]{16}\.part(\.\w+)?")
 
 
 @contextmanager
 def writes_checked_by(check: WriteCheck) -> Iterator[None]:
-    token = _further_check.set(check)
+    token, side_token = _further_check.set(check), _side_files.set([])
     try:
         yield
     finally:
         _further_check.reset(token)
+        _side_files.reset(side_token)
+
+
+def protect_side_file(path: Path) -> None:
+    """For a file that an input names, of which the command's arguments say nothing."""
+    if (protected := _side_files.get()) is not None and path not in protected:
+        protected.append(path)
 
 
 def check_writable(path: str | Path, *, is_own: bool = False) -> None:
@@ -39,6 +47,8 @@ def check_writable(path: str | Path, *, is_own: bool = False) -> None:
         raise BitvggError(f"cannot write {path}: {folder} is not a folder")
     if not os.access(folder, os.W_OK | os.X_OK):
         raise BitvggError(f"cannot write {path}: {folder} is read-only")
+    if target.is_file() and any(map(target.samefile, _side_files.get() or ())):
+        raise BitvggError(f"cannot write {path}: this command reads it; give the output another name")
     if check := _further_check.get():
         check(Path(path), is_own)
 

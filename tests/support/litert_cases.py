@@ -34,6 +34,14 @@ def _conv1d(g, x):
     return g.mean(g.squeeze(g.pool(g.expand(x, 2), size=(2, 1)), 2), (1,))
 
 
+def _causal(g, x, gap):
+    def layer(dealt):
+        return g.squeeze(g.conv(g.expand(dealt, 1), size=(1, 3), padding="VALID"), 1)
+
+    made = g.dilated(x, [gap], [(2 * gap, 0)], layer)
+    return g.combine("ADD", made, g.constant([9, -70, 0, 33], "int8", 0.01), "RELU")
+
+
 def _dead_channels(g, x):
     """As a pruned network has them: tiny scales, and biases that are huge in their units."""
     scales = [1e-3, 2e-6, 4e-7, 1e-8, 3e-9, 1e-12, 0]
@@ -297,6 +305,17 @@ CASES = {
     ),
     "uint8 concatenation": (IMAGE, lambda g, x: g.concat([x, g.conv(x)]), "conv table concat"),
     "uint8 bilinear": (IMAGE, lambda g, x: g.resize(x, (25, 11), alignCorners=True), "interpolate"),
+    "dilation as a batch": (
+        IMAGE,
+        lambda g, x: g.dilated(x, [2, 3], [(2, 2), (3, 3)], lambda y: g.depthwise(y, padding="VALID")),
+        "conv slice",
+    ),
+    "causal dilation": (SIGNAL, lambda g, x: _causal(g, x, 4), "conv add"),
+    "causal dilation past the longest kernel": (
+        (60, 3),
+        lambda g, x: _causal(g, x, 20),
+        "conv conv slice slice slice concat conv add",
+    ),
     "conv down a column": ((12, 1, 3), lambda g, x: g.conv(x, size=(4, 1), stride=(2, 1)), "conv"),
 }
 

@@ -200,6 +200,18 @@ class Graph:
             f"RESIZE_{kind}", inputs, output, f"Resize_{kind}".title().replace("_", ""), **options
         )
 
+    def dilated(self, x, block, widths, layer):
+        """As Keras writes it with an open batch: the file states 1 for the number of maps."""
+        sides = np.sum(widths, axis=1) + self.shape(x)[1:-1]
+        spare = np.column_stack([0 * sides, -sides % block])
+        dealt = self.like(x, (1, *-(-sides // block), self.shape(x)[-1]))
+        self.tensors[dealt].shapeSignature = [-1, *self.shape(dealt)[1:]]
+        self.operator("SPACE_TO_BATCH_ND", [x, self.constant(block), self.constant(widths + spare)], dealt)
+        made = layer(dealt)
+        sides = np.multiply(self.shape(made)[1:-1], block) - spare[:, 1]
+        inputs = [made, self.constant(block), self.constant(spare)]
+        return self.operator("BATCH_TO_SPACE_ND", inputs, self.like(made, (1, *sides, self.shape(made)[-1])))
+
     def transposed_conv(self, x, size, stride, padding):
         spare = np.subtract(size, stride) * (padding == "VALID")
         sides = (1, *(np.multiply(self.shape(x)[1:3], stride) + spare))

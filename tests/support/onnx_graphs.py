@@ -2,12 +2,15 @@
 
 import numpy as np
 import onnx
+import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 from qonnx.core.modelwrapper import ModelWrapper
 from qonnx.core.onnx_exec import execute_onnx
 from qonnx.util.cleanup import cleanup_model
 
 from bitvgg.batches import on_codes
+from bitvgg.importing import ImportOptions, convert
+from bitvgg.qonnx.importer.network import OnnxNetwork
 from bitvgg_golden import predict, trace
 
 QONNX = "qonnx.custom_op.general"
@@ -144,3 +147,24 @@ def differing_inputs(model, values, wanted):
         allowed = port.scale / 2 + 2.0**-17 * np.abs(theirs.astype(float)).max()
         differs |= (np.abs(ours.astype(float) - theirs) > allowed).reshape(len(values), -1).any(axis=1)
     return differs.sum()
+
+
+def assert_as_onnxruntime(path, samples):
+    """On the file as it is, but for inputs on which the check has found a tie. Returns the model."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    graph = onnx.load(path).graph
+    is_unsigned = any(t.data_type == TensorProto.UINT8 for t in graph.initializer)
+    if is_unsigned and any(node.op_type == "QLinearConv" for node in graph.node):
+        # Without VNNI, onnxruntime's quick product of uint8 and int8 saturates.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+        options.add_session_config_entry("session.x64quantprecision", "1")
+    session = onnxruntime.InferenceSession(path, options)
+    rows = [session.run(None, {session.get_inputs()[0].name: sample[None]})[0] for sample in samples]
+    wanted = np.concatenate(rows) if rows[0].shape[:1] == (1,) else np.stack(rows)
+    conversion = convert(OnnxNetwork(path), ImportOptions())
+    agreement = conversion.check(samples)
+    assert agreement.problem is None
+    assert differing_inputs(conversion.model, samples, [wanted]) <= min(agreement.rounded, len(samples) / 2)
+    return conversion.model

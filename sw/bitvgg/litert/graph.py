@@ -93,7 +93,10 @@ class Operator:
 
 @dataclass(frozen=True, eq=False)
 class StoredGraph:
-    """`outputs` are in their author's order, and some have `labels`. An open size of the input is None."""
+    """`outputs` are in their author's order, and some have `labels`. An open size of the input is None.
+
+    If it `has_open_sizes`, if only the batch's, the file states 1 for each size that follows from them.
+    """
 
     content: bytes
     operators: tuple[Operator, ...]
@@ -102,6 +105,7 @@ class StoredGraph:
     input_sizes: tuple[int | None, ...]
     statements: metadata.Statements
     labels: dict[str, tuple[str, ...]]
+    has_open_sizes: bool
 
     def readers(self, tensor: StoredTensor) -> list[Operator]:
         return [operator for operator in self.operators if tensor in operator.inputs]
@@ -186,7 +190,8 @@ def parse_graph(content: bytes, shapes: Mapping[int, Shape] | None = None) -> St
         if index < len(statements.labels) and (stated := statements.labels[index]):
             labels[name] = stated
     sizes = _open_sizes(inputs[0], main.tensors[inputs[0].number].shapeSignature) if inputs else ()
-    return StoredGraph(content, operators, inputs, outputs, sizes, statements, labels)
+    is_open = any(one.shapeSignature is not None and -1 in one.shapeSignature for one in main.tensors)
+    return StoredGraph(content, operators, inputs, outputs, sizes, statements, labels, is_open)
 
 
 def _signature_names(model: Any) -> dict[int, str]:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from bitvgg_golden import Model, Output
+from bitvgg_golden import BitvggError, Model, Output
 from bitvgg_golden.errors import require
 from bitvgg_golden.maps import Array, Shape
 from bitvgg_golden.model import identity_table
@@ -84,6 +85,10 @@ class LitertNetwork:
             require(math.prod(sizes) <= MAX_VALUES >> 4, f"an input of shape {sizes} is far too large")
             content = with_input_sizes(self.graph.content, sizes)
             self.graph = parse_graph(content, reference_shapes(content))
+        elif self.graph.has_open_sizes:
+            # A graph that LiteRT cannot run has better reasons to be refused.
+            with suppress(BitvggError):
+                self.graph = parse_graph(self.graph.content, reference_shapes(self.graph.content))
         graph = self.graph
         self.first, self.leading = edges.entry(graph)
         self.form = edges.input_form(graph, self.first, shape, is_picture)

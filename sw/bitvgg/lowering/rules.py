@@ -91,7 +91,7 @@ NARROW_SHORTCUT = Rule(
 CONSTANT_DIVISOR = Rule(Family.ARITHMETIC, "it divides one map by another", "multiply by a gate instead")
 ONE_ARGUMENT = Rule(
     Family.FUNCTION,
-    "it is a function of two different maps, and neither their sum nor their product",
+    "it is a function of two different maps, but no sum, product, or maximum or minimum on one scale",
     "build the network without it",
 )
 WITHIN_CHANNELS = Rule(

@@ -6,7 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
-from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, numpy_helper
+from onnx import (
+    GraphProto,
+    ModelProto,
+    NodeProto,
+    TensorProto,
+    TensorShapeProto,
+    ValueInfoProto,
+    numpy_helper,
+)
 from qonnx.core.modelwrapper import ModelWrapper
 from qonnx.transformation.fold_constants import FoldConstantsFiltered
 from qonnx.transformation.infer_shapes import InferShapes
@@ -14,9 +22,10 @@ from qonnx.transformation.infer_shapes import InferShapes
 from bitvgg_golden import BitvggError
 from bitvgg_golden.maps import Shape
 
-from .nodes import QONNX_OPERATORS, attributes
+from ..onnx_safety import MAX_TENSOR_VALUES, QONNX_OPERATORS
+from .ceil_mode import drop_empty_windows
+from .nodes import attributes
 
-MAX_TENSOR_VALUES = 2**29
 # What exporters apply to weights and shapes. None of it takes long for its size.
 _FOLDED = {
     *QONNX_OPERATORS,
@@ -58,6 +67,7 @@ def clean(source: ModelProto) -> ModelWrapper:
         wrapper, _ = InferShapes().apply(ModelWrapper(model))
         wrapper = wrapper.transform(_BoundedFolding(), make_deepcopy=False)
         _gathers_to_reshapes(wrapper)
+        _keep_batch(wrapper)
     inferred = {value.name: value for value in wrapper.graph.value_info}
     for name in outputs:
         wrapper.graph.output.append(inferred.get(name, ValueInfoProto(name=name)))
@@ -90,6 +100,22 @@ def _gathers_to_reshapes(model: ModelWrapper) -> None:
                 model.graph.node.remove(flatten)
 
 
+def _keep_batch(model: ModelWrapper) -> None:
+    """A final `squeeze()` takes a batch of one away. The model's outputs have a row for each input."""
+    shapes = known_shapes(model.graph)
+    batch = shapes.get(model.graph.input[0].name, ())[:1]
+    for node in model.graph.node:
+        if node.op_type in ("Reshape", "Squeeze") and not model.find_consumers(node.output[0]):
+            given, made = shapes.get(node.input[0], ()), shapes.get(node.output[0], batch)
+            if given[:1] == batch == (1,) and made[:1] != batch:
+                node.op_type, node.input[1:] = "Reshape", [f"{node.output[0]}/size"]
+                del node.attribute[:]
+                model.set_initializer(node.input[1], np.array([1, *made], np.int64))
+                model.get_tensor_valueinfo(node.output[0]).type.tensor_type.shape.dim.insert(
+                    0, TensorShapeProto.Dimension(dim_value=1)
+                )
+
+
 def _constant(node: NodeProto) -> TensorProto:
     ((kind, value),) = attributes(node).items()
     if kind == "value":
@@ -115,4 +141,11 @@ class _BoundedFolding(FoldConstantsFiltered):  # type: ignore[misc, unused-ignor
             raise BitvggError(
                 f"the graph's tensors hold {values:,} values; the limit is {MAX_TENSOR_VALUES:,}"
             )
+        # Ahead of any folding, which would keep a wrong shape for good.
+        if any(drop_empty_windows(node, self.shapes) for node in model.graph.node):
+            constants = {tensor.name for tensor in model.graph.initializer}
+            kept = [value for value in model.graph.value_info if value.name in constants]
+            del model.graph.value_info[:]
+            model.graph.value_info.extend(kept)
+            return InferShapes().apply(model)[0], True
         return super().apply(model)

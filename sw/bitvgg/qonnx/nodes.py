@@ -2,11 +2,14 @@
 
 from typing import Any
 
-from onnx import NodeProto, helper
+from onnx import ModelProto, NodeProto, helper
 
 MAX_FILE_BYTES = 2**30
-QONNX_DOMAIN = "qonnx.custom_op.general"
-QONNX_OPERATORS = {"BipolarQuant", "IntQuant", "MultiThreshold", "Quant", "Trunc"}
+ONNX_DOMAINS = {"", "ai.onnx"}
+
+
+def onnx_opset(model: ModelProto) -> int:
+    return max((opset.version for opset in model.opset_import if opset.domain in ONNX_DOMAINS), default=0)
 
 
 def describe(node: NodeProto) -> str:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 import torch
 from brevitas import nn as qnn
@@ -14,13 +13,12 @@ from onnxruntime.quantization import QuantFormat, QuantType, quantize_dynamic, q
 from torch import nn
 
 from bitvgg.batches import exact_images
-from bitvgg.importing import ImportOptions, convert
 from bitvgg.qonnx import import_model
-from bitvgg.qonnx.importer.network import OnnxNetwork
 from bitvgg_golden import BitvggError
+from support import onnx_graphs
 from support.brevitas_networks import fitted
 from support.on_rtl import assert_rtl_equals_golden
-from support.onnx_graphs import as_input, differing_inputs, model_outputs, random_images
+from support.onnx_graphs import as_input, model_outputs, random_images
 
 MANUAL = Path(__file__).parents[3] / "docs" / "qonnx.md"
 SAMPLES = as_input(random_images((10, 12, 3), 32))
@@ -56,16 +54,7 @@ def recipe(tmp_path_factory):
 
 
 def assert_as_onnxruntime(path):
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = onnxruntime.InferenceSession(path, options)
-    feeds = ({session.get_inputs()[0].name: sample[None]} for sample in SAMPLES)
-    wanted = np.concatenate([session.run(None, feed)[0] for feed in feeds])
-    conversion = convert(OnnxNetwork(path), ImportOptions())
-    agreement = conversion.check(SAMPLES)
-    assert agreement.mismatches == 0
-    assert differing_inputs(conversion.model, SAMPLES, [wanted]) <= agreement.rounded < len(SAMPLES) / 2
-    assert_rtl_equals_golden(*exact_images(conversion.model, SAMPLES[:1]))
+    assert_rtl_equals_golden(*exact_images(onnx_graphs.assert_as_onnxruntime(path, SAMPLES), SAMPLES[:1]))
 
 
 def test_the_manuals_recipe_follows_the_float_network(recipe):
@@ -81,6 +70,7 @@ def test_the_manuals_recipe_follows_the_float_network(recipe):
     "options",
     [
         {"activation_type": QuantType.QUInt8},
+        {"quant_format": QuantFormat.QOperator},
         {"extra_options": {"ActivationSymmetric": True, "AddQDQPairToWeight": True}},
     ],
 )
@@ -90,20 +80,16 @@ def test_other_settings_of_the_quantizer(recipe, tmp_path, options):
     assert_as_onnxruntime(tmp_path / "a.onnx")
 
 
-def test_forms_that_are_not_qdq_are_told_what_to_do(recipe, tmp_path):
-    folder, names = recipe
+def test_forms_without_fixed_scales_are_told_what_to_do(recipe, tmp_path):
+    folder, _ = recipe
     with pytest.raises(BitvggError, match="weights are not integers"):
         import_model(folder / "float.onnx")
     bare = onnx.load(folder / "float.onnx")
     # onnxruntime 1.23 transposes a weight, and then trips over its stated shape.
     del bare.graph.value_info[:]
     quantize_dynamic(bare, tmp_path / "dynamic.onnx", op_types_to_quantize=["Conv"])
-    quantize_static(
-        folder / "float.onnx", tmp_path / "operators.onnx", names["Samples"](), QuantFormat.QOperator
-    )
-    for name in ("dynamic.onnx", "operators.onnx"):
-        with pytest.raises(BitvggError, match=r"QuantFormat\.QDQ"):
-            import_model(tmp_path / name)
+    with pytest.raises(BitvggError, match="quantize_static"):
+        import_model(tmp_path / "dynamic.onnx")
 
 
 def test_brevitas_qcdq(tmp_path):

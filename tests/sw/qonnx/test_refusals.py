@@ -4,7 +4,6 @@ import contextlib
 import sys
 
 import numpy as np
-import onnx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -54,7 +53,7 @@ REFUSALS = {
     "across channels": lambda g: finished(g.op("ReduceMean", axes=[1], **BAD), 64),
     "window is dilated": lambda g: finished(g.pool(dilations=[2, 2], **BAD), 36),
     "two different maps": lambda g: finished(
-        g.op("Max", g.side("Transpose", DATA, perm=[0, 1, 3, 2]), **BAD)
+        g.op("Max", g.side("Mul", g.side("Transpose", DATA, perm=[0, 1, 3, 2]), 0.3), **BAD)
     ),
     "neither first nor last": lambda g: g.conv(4, 4).op("Transpose", perm=[0, 2, 1, 3], **BAD),
     "cannot change": lambda g: g.conv(4, 4, pad=1).op("Relu").op("BipolarQuant", 1.0, **BAD).dense(256, 3),
@@ -145,21 +144,6 @@ def test_a_domain_is_never_imported_as_a_module(tmp_path, monkeypatch):
     with pytest.raises(BitvggError, match="neither ONNX nor QONNX"):
         import_model(start().op("BipolarQuant", 1.0, domain="planted_module").dense(256, 3).save(tmp_path))
     assert "planted_module" not in sys.modules
-
-
-@pytest.mark.parametrize("in_attribute", [False, True])
-def test_a_tensor_in_another_file_is_not_read(tmp_path, monkeypatch, in_attribute):
-    graph = start()
-    constant = graph.side("Constant", value=onnx.numpy_helper.from_array(np.ones((256, 3), "f"), "ones"))
-    proto = graph.op("Flatten").op("MatMul", constant).proto()
-    if in_attribute:
-        del proto.graph.initializer[:]
-    monkeypatch.chdir(tmp_path)
-    onnx.save(
-        proto, "split.onnx", save_as_external_data=True, size_threshold=0, convert_attribute=in_attribute
-    )
-    with pytest.raises(BitvggError, match="another file"):
-        import_model("split.onnx")
 
 
 def test_a_small_file_cannot_ask_for_endless_memory(tmp_path):

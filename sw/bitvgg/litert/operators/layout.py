@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -18,7 +18,7 @@ from ...lowering.operations.joining import joined
 from ...lowering.operations.padding import padded
 from ...lowering.rounding.integer import tabled
 from ...lowering.rules import Family
-from ...lowering.tensors import Tensor
+from ...lowering.tensors import Tensor, channels_last
 from ..arithmetic import round_away
 from .call import OperatorCall, reads
 
@@ -121,6 +121,39 @@ def _depth_to_space(call: OperatorCall, places: Array) -> Array:
 def _space_to_depth(call: OperatorCall, places: Array) -> Array:
     (count, height, width, _), block = call.output.shape, call.options.blockSize
     return places.reshape(count, height, block, width, block, -1).swapaxes(2, 3)
+
+
+@reads(Family.LAYOUT, "SPACE_TO_BATCH_ND")
+def _space_to_batch(call: OperatorCall) -> Tensor:
+    """Keras writes a dilation as a convolution between this and its inverse."""
+    block, widths = call.constant(1).tolist(), np.pad(call.constant(2), [(1, 1), (0, 0)])
+    data = padded(call.builder, call.tensor(), widths, call.output.zero_code, -1)
+    return data.viewed(dealt_out(data.places, block))
+
+
+@_rearranges("BATCH_TO_SPACE_ND")
+def _batch_to_space(call: OperatorCall, places: Array) -> Array:
+    places = interleaved(places, call.constant(1).tolist())
+    crops = zip(call.constant(2).tolist(), places.shape[1:], strict=False)
+    return places[(slice(None), *(slice(before, side - after) for (before, after), side in crops))]
+
+
+def dealt_out(places: Array, block: Sequence[int]) -> Array:
+    """One map as a batch, with a member for each place in a `block`."""
+    return np.concatenate(
+        [
+            places[(slice(None), *map(slice, first, [None] * len(block), block))]
+            for first in np.ndindex(*block)
+        ]
+    )
+
+
+def interleaved(places: Array, block: Sequence[int]) -> Array:
+    """The inverse of `dealt_out`."""
+    shape = (1, *np.multiply(places.shape[1:-1], block), places.shape[-1])
+    result = np.empty(shape, places.dtype)
+    result.flat[dealt_out(channels_last(shape), block)] = places
+    return result
 
 
 @_rearranges("MIRROR_PAD", Family.PADDING)

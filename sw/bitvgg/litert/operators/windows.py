@@ -23,6 +23,7 @@ from ...lowering.tensors import Sum, Tensor
 from ..arithmetic import Divided, FixedPoint, Rounded, Scaling, round_away
 from ..graph import StoredTensor
 from .call import EVERY_CODE, OperatorCall, reads, scaled
+from .layout import dealt_out, interleaved
 
 # The int8 kernel places a pixel to so many parts of one.
 _RESIZE_PARTS = 2**10
@@ -33,8 +34,14 @@ def _convolution(call: OperatorCall) -> Tensor:
     source, gaps = call.inputs[0], (call.options.dilationHFactor, call.options.dilationWFactor)
     kernels = _weights(call).transpose((0, 3, 1, 2) if call.operator.kind == "CONV_2D" else (3, 0, 1, 2))
     strides, pads = _sliding(call, np.subtract(kernels.shape[2:], 1) * gaps + 1, source.shape[1:3])
-    sums = convolved(call.builder, _planes(call), kernels, strides, pads, gaps, fill=source.zero_code)
-    return _pixels(_weighted(call, sums, source, call.inputs[2:], FixedPoint.of))
+    # A batch of maps is one interleaved map under a dilated kernel.
+    data = call.tensor()
+    block = _block_of(data.places) if strides == (1, 1) else (1, 1)
+    planes = _one_map(data.viewed(interleaved(data.places, block)) if max(block) > 1 else data)
+    pads, gaps = np.multiply(pads, 2 * block).tolist(), np.multiply(gaps, block).tolist()
+    sums = convolved(call.builder, planes, kernels, strides, pads, gaps, fill=source.zero_code)
+    result = _pixels(_weighted(call, sums, source, call.inputs[2:], FixedPoint.of))
+    return result.viewed(dealt_out(result.places[None], block))
 
 
 @reads(Family.TRANSPOSED_CONVOLUTION, "TRANSPOSE_CONV")
@@ -114,12 +121,22 @@ def _bilinear(call: OperatorCall) -> Tensor:
 
 
 def _planes(call: OperatorCall, index: int = 0) -> Tensor:
-    data = call.tensor(index)
+    return _one_map(call.tensor(index))
+
+
+def _one_map(data: Tensor) -> Tensor:
     require(
         data.places.ndim == 4 and len(data.places) == 1,
         f"its input has shape {data.places.shape}, not one map",
     )
     return data.viewed(np.moveaxis(data.places[0], -1, 0))
+
+
+def _block_of(places: Array) -> tuple[int, int]:
+    """Any block gives the same values. The one that the batch was dealt out by needs no copy."""
+    count = len(places)
+    blocks = [(rows, count // rows) for rows in range(1, count + 1) if not count % rows]
+    return min(blocks, key=lambda block: np.count_nonzero(np.diff(interleaved(places, block).ravel()) < 0))
 
 
 def _pixels(planes: Tensor) -> Tensor:

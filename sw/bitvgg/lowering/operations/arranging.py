@@ -11,7 +11,7 @@ import numpy as np
 from bitvgg_golden import Conv
 from bitvgg_golden.maps import Array, Shape, as_map
 from bitvgg_golden.window import Window
-from bitvgg_target.limits import MAX_CHANNELS
+from bitvgg_target.limits import MAX_CHANNELS, MAX_KERNEL
 
 from .. import rules
 from ..builder import Builder, unit_terms
@@ -93,9 +93,13 @@ def unbordered(builder: Builder, tensor: Tensor) -> Tensor:
         source = codes(builder, with_pixels(builder, tensor), border.values)
         pad_code, channels = source.grid.pad_code(border.values) or 0, tensor.channels
         weights, bits = np.ones((channels, 1, 1, 1), np.int8), source.node.type.bits
-        layer = Conv(weights, unit_terms(channels), bits, border.widths, pad_code, groups=channels)
-        grid = replace(source.grid, tops=np.maximum(source.grid.tops, pad_code))
-        return Coded(builder.add(layer, [source.node], border.label), grid)
+        node = source.node
+        # One layer pads by no more than a kernel is long.
+        for done in range(0, max(border.widths), MAX_KERNEL):
+            widths = tuple(np.subtract(border.widths, done).clip(0, MAX_KERNEL).tolist())
+            layer = Conv(weights, unit_terms(channels), bits, widths, pad_code, groups=channels)
+            node = builder.add(layer, [node], border.label)
+        return Coded(node, replace(source.grid, tops=np.maximum(source.grid.tops, pad_code)))
 
     key = tensor.origin, tensor.actions, border.widths, border.values.tobytes()
     return Tensor(builder.once(key, padded), tensor.extent, tensor.places)

@@ -10,11 +10,14 @@ import numpy as np
 from bitvgg_golden.errors import require
 from bitvgg_golden.maps import Array, as_map
 from bitvgg_golden.window import Window
+from bitvgg_target.limits import MAX_CHANNELS, MAX_KERNEL
 
 from ..builder import Builder
+from ..coding import sealed
 from ..tensors import Tensor
-from .arranging import Axes, as_planes, whole, with_pixels
-from .padding import under_window
+from .arranging import Axes, as_planes, unbordered, whole, with_pixels
+from .joining import joined
+from .padding import padded, under_window
 from .products import correlated, each_pixel, fully_connected
 
 # A dilated kernel is spread out only once it is known to be no more than an engine might take.
@@ -39,6 +42,13 @@ def convolved(
         groups and not rest and not len(kernels) % groups,
         f"its weights of shape {kernels.shape} do not take {tensor.channels} channels",
     )
+    spans = np.subtract(kernels.shape[2:], 1) * dilations + 1
+    if (is_long := (spans > MAX_KERNEL) & (np.array(dilations) > 1)).any():
+        widths = np.array([(0, 0), *np.reshape(pads, (2, -1)).T])
+        tensor = sealed(builder, unbordered(builder, padded(builder, tensor, widths, fill, 0)))
+        tensor, kernels = _taps_as_channels(builder, tensor, kernels, dilations, is_long)
+        gaps = np.where(is_long, 1, dilations).tolist()
+        return convolved(builder, tensor, kernels, strides, [0] * len(pads), gaps, fill=fill)
     weights = _spread_out(kernels, dilations, axes)
     own = Window.of(weights.shape[1:3], axes.pair(strides, 1), axes.sides(pads))
     tensor, window, padding = under_window(builder, tensor, own, fill)
@@ -112,6 +122,30 @@ def matrix_product(builder: Builder, tensor: Tensor, rows: Array) -> Tensor:
     tensor, axes = as_planes(builder, tensor.viewed(np.moveaxis(pixels, -1, 0)))
     result = each_pixel(builder, tensor, rows)
     return result.viewed(np.moveaxis(axes.places(result.shape), 0, -1).reshape(*sizes[:-1], -1))
+
+
+def _taps_as_channels(
+    builder: Builder, tensor: Tensor, kernels: Array, dilations: Sequence[int], is_long: Array
+) -> tuple[Tensor, Array]:
+    """A shifted slice for each tap on the long axes, joined, and kernels that are one tap long there."""
+    counts = np.where(is_long, kernels.shape[2:], 1)
+    lengths = tensor.places.shape[1:] - (counts - 1) * dilations
+    require(lengths.min() > 0, "its dilated kernel is larger than its input")
+    require(
+        counts.prod() * tensor.channels <= MAX_CHANNELS,
+        "its dilated kernel is far more than the engine takes",
+    )
+    # Each output is given every input, with zeros for those of other groups.
+    groups = tensor.channels // kernels.shape[1]
+    member = np.arange(len(kernels)) * groups // len(kernels) == np.arange(groups)[:, None]
+    kernels = np.concatenate([kernels * own.reshape(-1, *[1] * (kernels.ndim - 1)) for own in member], axis=1)
+    parts, taps = [], []
+    for tap in np.ndindex(*counts):
+        starts = np.multiply(tap, dilations)
+        shifted = tensor.viewed(tensor.places[(slice(None), *map(slice, starts, starts + lengths))])
+        parts.append(as_planes(builder, shifted)[0])
+        taps.append(kernels[(..., *map(slice, tap, np.where(is_long, np.add(tap, 1), kernels.shape[2:])))])
+    return joined(builder, parts, 0, 0), np.concatenate(taps, axis=1)
 
 
 def _spread_out(kernels: Array, dilations: Sequence[int], axes: Axes) -> Array:

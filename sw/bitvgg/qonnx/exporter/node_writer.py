@@ -9,7 +9,7 @@ from onnx import GraphProto, ModelProto, TensorProto, ValueInfoProto, helper, nu
 from bitvgg_golden.maps import Array, Shape
 from bitvgg_golden.weights import weight_bits
 
-from ..nodes import QONNX_DOMAIN, QONNX_OPERATORS
+from ...onnx_safety import QONNX_DOMAIN, QONNX_OPERATORS
 
 OPSET = 13
 IR_VERSION = 8

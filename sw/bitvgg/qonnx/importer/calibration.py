@@ -7,9 +7,9 @@ from bitvgg_golden import BitvggError
 from bitvgg_golden.maps import Array
 
 from ...lowering.grid import FLOAT32_NOISE, TOP_CODE, find_units
+from ...onnx_safety import QONNX_DOMAIN
 from ..cleaning import clean
 from ..executor import Executor
-from ..nodes import QONNX_DOMAIN
 from .endings import needed_nodes
 
 NODE = "input quantizer"

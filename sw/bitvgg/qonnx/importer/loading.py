@@ -1,7 +1,7 @@
 """Reading an ONNX file that nobody has vouched for.
 
-ONNX lets a tensor name another file, and qonnx imports a node's domain as a Python module. Neither gets past
-here, so qonnx never sees them.
+ONNX lets a tensor name any other file, and qonnx imports a node's domain as a Python module. Neither gets
+past here, so qonnx never sees them.
 """
 
 from dataclasses import dataclass
@@ -9,25 +9,23 @@ from pathlib import Path
 
 import onnx
 from google.protobuf.message import DecodeError
-from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
+from onnx import GraphProto, ModelProto, NodeProto, ValueInfoProto, helper
 
 from bitvgg_golden import BitvggError
 
 from ...lowering import rules
 from ...lowering.refusals import Refusal, Refusals
+from ...onnx_safety import QONNX_DOMAIN, QONNX_OPERATORS, has_plain_attributes
 from ..metadata import Metadata, read_metadata
-from ..nodes import MAX_FILE_BYTES, QONNX_DOMAIN, QONNX_OPERATORS, describe
+from ..nodes import MAX_FILE_BYTES, ONNX_DOMAINS, describe, onnx_opset
 from .endings import DroppedNodes, find_post_processing, needed_nodes
+from .external_data import embed_external_data
+from .respelling import respell
 
 MAX_NODES = 4096
 
-ONNX_DOMAINS = {"", "ai.onnx"}
 # Old exports give QONNX's operators other domains, or none.
 QONNX_DOMAINS = {QONNX_DOMAIN, "onnx.brevitas", "finn.custom_op.general", "finn", *ONNX_DOMAINS}
-_PLAIN_ATTRIBUTES = {
-    *(AttributeProto.FLOAT, AttributeProto.INT, AttributeProto.STRING),
-    *(AttributeProto.FLOATS, AttributeProto.INTS, AttributeProto.STRINGS, AttributeProto.TENSOR),
-}
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,7 @@ class OnnxFile:
     """A well-formed graph with one input, a name on every node, and no post-processing.
 
     That is in `whole`, and `dropped` has the part that follows each output. A node in `refusals` has given
-    way to an Identity, so that the rest can still be judged.
+    way to an Identity, so that the rest can still be judged. `kernels` are the `Executor`'s.
     """
 
     model: ModelProto
@@ -43,6 +41,7 @@ class OnnxFile:
     dropped: dict[str, list[DroppedNodes]]
     metadata: Metadata | None
     refusals: list[Refusal]
+    kernels: dict[str, ModelProto]
 
 
 def load_graph(path: str | Path) -> OnnxFile:
@@ -52,8 +51,9 @@ def load_graph(path: str | Path) -> OnnxFile:
         raise BitvggError(f"the graph has {len(graph.node)} nodes; the limit is {MAX_NODES}")
     for index, node in enumerate(graph.node):
         node.name = node.name or f"{node.op_type}_{index}"
-    for tensor in (*graph.initializer, *(item.t for node in graph.node for item in node.attribute)):
-        _check_embedded(tensor)
+    held = (item.t for node in graph.node for item in node.attribute if item.HasField("t"))
+    embed_external_data([*graph.initializer, *held], Path(path))
+    kernels = respell(file)
     outputs = find_post_processing(graph)
     nodes = needed_nodes(graph, (output.name for output in graph.output))
     # Whatever else would be refused follows from these.
@@ -62,9 +62,7 @@ def load_graph(path: str | Path) -> OnnxFile:
     for node in nodes:
         if node.op_type == "DynamicQuantizeLinear":
             problem = "it finds a scale for each input as it runs, and the engine's scales are fixed"
-            raise Refusals(
-                [Refusal(describe(node), problem, "quantize with quantize_static and QuantFormat.QDQ")]
-            )
+            raise Refusals([Refusal(describe(node), problem, "quantize with quantize_static")])
     refusals = [reason for node in nodes if (reason := _screen(node))]
     nodes = [_stand_in(node) if _screen(node) else node for node in nodes]
     constants = {tensor.name for tensor in graph.initializer}
@@ -76,12 +74,11 @@ def load_graph(path: str | Path) -> OnnxFile:
         raise BitvggError("the graph needs outputs that its nodes compute")
 
     # A new model, so that functions, sparse tensors and training graphs are left behind.
-    versions = [opset.version for opset in file.opset_import if opset.domain in ONNX_DOMAINS]
     second_trunc = any(node.op_type == "Trunc" and len(node.input) == 6 for node in nodes)
     model = helper.make_model(
         helper.make_graph(nodes, "graph", inputs, [], graph.initializer),
         opset_imports=[
-            helper.make_opsetid("", max(versions, default=0)),
+            helper.make_opsetid("", onnx_opset(file)),
             helper.make_opsetid(QONNX_DOMAIN, 2 if second_trunc else 1),
         ],
     )
@@ -94,7 +91,7 @@ def load_graph(path: str | Path) -> OnnxFile:
     del model.graph.node[:]
     model.graph.node.extend(needed_nodes(whole, outputs))
     model.graph.output.extend(ValueInfoProto(name=name) for name in outputs)
-    return OnnxFile(model, whole, outputs, read_metadata(file), refusals)
+    return OnnxFile(model, whole, outputs, read_metadata(file), refusals, kernels)
 
 
 def _parse(path: Path) -> ModelProto:
@@ -124,7 +121,7 @@ def _screen(node: NodeProto) -> Refusal | None:
     else:
         advice = "import the graph as it was exported, before another tool converted it"
         return Refusal(describe(node), f"its domain {node.domain!r} is neither ONNX nor QONNX", advice)
-    if any(attribute.type not in _PLAIN_ATTRIBUTES for attribute in node.attribute):
+    if not has_plain_attributes(node):
         return Refusal(
             describe(node), "it holds a graph of its own", "export the network without loops or conditions"
         )
@@ -133,11 +130,3 @@ def _screen(node: NodeProto) -> Refusal | None:
 
 def _stand_in(node: NodeProto) -> NodeProto:
     return helper.make_node("Identity", node.input[:1], node.output[:1], str(node.name))
-
-
-def _check_embedded(tensor: TensorProto) -> None:
-    if tensor.data_location == TensorProto.EXTERNAL or tensor.external_data:
-        raise BitvggError(
-            f"tensor {tensor.name!r} lies in another file, which is never read;"
-            " if you trust the graph, embed it with onnx.save(onnx.load(OLD), NEW)"
-        )

@@ -168,7 +168,8 @@ class OnnxConversion:
         return steps
 
     def compare(self, values: Array, codes: Array, agreement: Agreement) -> Iterator[WholeRuns]:
-        executor, source = Executor(self.graph, min(len(values), LARGEST_BATCH)), self.source
+        source = self.source
+        executor = Executor(self.graph, min(len(values), LARGEST_BATCH), source.source.kernels)
         original = None if self.graph is source.graph else Executor(source.graph, executor.batch)
         names = [*executor.outputs, *(tensor.name for tensor in self.witnesses.values())]
         for start in range(0, len(values), executor.batch):

@@ -16,11 +16,10 @@ from ..cleaning import clean, known_shapes, qonnx_errors
 from ..nodes import attributes, describe
 from .endings import DroppedNodes, needed_nodes
 from .loading import OnnxFile
+from .respelling import ONE_AXIS_OPSET
 
 # An ending may lose the batch axis, so it runs at the file's own batch size, and so on few of each batch.
 ANSWERS_COMPARED = 32
-# From this version on, a softmax takes one axis, and not all from that one on.
-ONE_AXIS_OPSET = 13
 _KINDS = {
     "Sigmoid": EndingKind.SIGMOID,
     "Log": EndingKind.LOG,

@@ -112,8 +112,8 @@ class _NodeReader:
             raise Refusal(
                 "", "it computes a constant in a way that is not folded", "export with constant folding"
             )
-        sizes = [self._sizes(name) for name in node.output]
-        if not all(sizes):
+        sizes = [own for own in map(self._sizes, node.output) if own is not None]
+        if len(sizes) < len(node.output):
             advice = "check that its sizes fit its input, and keep the batch as the first axis"
             raise Refusal("", "its output has no fixed shape of one row per input", advice)
         call = Call(self.builder, node, operands, sizes, self._dtype(node.output[0]), is_last, self.opset)
@@ -128,9 +128,9 @@ class _NodeReader:
         require(found == sizes, f"it makes sizes {found}, where the graph has {sizes}; export it again")
         return made
 
-    def _sizes(self, name: str) -> Shape:
+    def _sizes(self, name: str) -> Shape | None:
         shape = self.shapes.get(name, ())
-        return shape[1:] if shape[:1] == (self.batch,) and min(shape) > 0 else ()
+        return shape[1:] if shape[:1] == (self.batch,) and min(shape) > 0 else None
 
     def _dtype(self, name: str) -> np.dtype[Any]:
         return helper.tensor_dtype_to_np_dtype(self.types[name])

@@ -12,6 +12,7 @@ from bitvgg_golden.maps import Array
 from ....lowering import rules
 from ....lowering.operations.arithmetic import combined, curved, multiplied, summed
 from ....lowering.operations.arranging import whole
+from ....lowering.operations.extremes import extreme
 from ....lowering.refusals import Refusal
 from ....lowering.rules import Family
 from ....lowering.steps import Step, clamp, over, plus, run_steps, times
@@ -84,6 +85,9 @@ def _clip(call: Call) -> Tensor:
 @reads(Family.FUNCTION, "Max Min")
 def _extreme(call: Call) -> Tensor:
     pick = np.maximum if call.node.op_type == "Max" else np.minimum
+    if len(call.tensors) == len(call.operands) == 2:
+        sign = 1 if call.node.op_type == "Max" else -1
+        return combined(call.builder, call.tensors, pick) or extreme(call.builder, call.tensors, sign)
     if len(call.tensors) > 1 or len(call.operands) != 2:
         return _of_one_value(call, lambda *values: reduce(pick, values), rules.ONE_ARGUMENT)
     bound = _other(call)
