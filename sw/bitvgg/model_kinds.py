@@ -26,7 +26,9 @@ def check_classifier(model: Model, of_pictures: bool = True) -> None:
         raise BitvggError("this model is a detector; use `bitvgg detect`, with --score to evaluate it")
     if of_pictures and not takes_pictures(model):
         raise BitvggError(f"{why_no_picture(model)}; `bitvgg run` takes any model")
-    if max(shape[:-1], default=1) > 1:
+    if model.tail and model.tail.outputs[0].name != model.results[0].name:
+        problem = "its answer comes from its tail, on the host (`import --outputs` can end it at its scores)"
+    elif max(shape[:-1], default=1) > 1:
         problem = f"its output is a map of {'×'.join(map(str, shape))}"
     elif not model.class_names:
         problem = "its outputs are no classes (`import --classes` names them)"

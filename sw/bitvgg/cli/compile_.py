@@ -8,6 +8,7 @@ from bitvgg_target.config import named_config
 from ..backends.precompiled import compile_to_store
 from ..c_runtime.folder import DEFAULT_NAME, check_name, write_folder
 from ..shipped import load_model
+from ..tails import tail_note, tail_operators
 from .arguments import add_config_argument, add_model_argument
 from .printing import Outcome
 
@@ -28,7 +29,13 @@ def run(args: argparse.Namespace) -> Outcome:
     files = write_folder(args.output, model, executable, args.name, Path(args.model).name)
     cycles = executable.untraced.cycles
     return Outcome(
-        {"folder": str(args.output), "config": config.name, "predicted_cycles": cycles, "files": files},
+        {
+            "folder": str(args.output),
+            "config": config.name,
+            "predicted_cycles": cycles,
+            "files": files,
+            "tail": tail_operators(model),
+        },
         f"Wrote {args.output}: {args.name}.bvgx for the {config.name} engine, the C runtime, and example.c.\n"
-        f"An image is predicted to take {cycles:,} cycles.",
+        f"An image is predicted to take {cycles:,} cycles.{tail_note(model)}",
     )

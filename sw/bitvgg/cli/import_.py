@@ -51,6 +51,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="H,W,C",
         help="the picture's shape, if the graph takes it flattened or leaves it open",
     )
+    parser.add_argument(
+        "--outputs",
+        type=_names,
+        metavar="A,B,…",
+        help="end the graph at these tensors, not at its own outputs",
+    )
     parser.add_argument("--classes", type=_names, metavar="A,B,…", help="class names, in the scores' order")
     parser.add_argument(
         "--head", type=str.lower, choices=HEAD_CHOICES, help="a detector's family, where that is doubtful"
@@ -81,7 +87,7 @@ def run(args: argparse.Namespace) -> Outcome:
         args.limit,
         head=args.head,
     )
-    report = import_network(_read_network(args.graph), options)
+    report = import_network(_read_network(args.graph, args.outputs), options)
     if not (problem := report.agreement.problem):
         save_model(report.model, args.output)
     verdict = f"Nothing was written: {problem}" if problem else f"Wrote {args.output}"
@@ -89,15 +95,15 @@ def run(args: argparse.Namespace) -> Outcome:
     return Outcome(data, "\n".join([*report.lines(), verdict]), not problem)
 
 
-def _read_network(path: Path) -> "SourceNetwork":
+def _read_network(path: Path, outputs: list[str] | None) -> "SourceNetwork":
     """Each front end needs an extra of its own."""
     if _is_litert(path):
         from ..litert.importer import LitertNetwork
 
-        return LitertNetwork(path)
+        return LitertNetwork(path, outputs)
     from ..qonnx.importer.network import OnnxNetwork
 
-    return OnnxNetwork(path)
+    return OnnxNetwork(path, outputs)
 
 
 def _is_litert(path: Path) -> bool:

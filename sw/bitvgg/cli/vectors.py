@@ -15,6 +15,7 @@ from ..data.checks import data_images
 from ..progress import progress_bar
 from ..samples import sample_images
 from ..shipped import load_model
+from ..tails import tail_note, tail_operators
 from .arguments import add_model_argument, positive_int, whole_number
 from .printing import Outcome, library_warnings, warn
 
@@ -59,8 +60,10 @@ def run(args: argparse.Namespace) -> Outcome:
             "layers": len(model.layers),
             "model_hash": vectors.model_hash,
             "refusals": refused,
+            "tail": tail_operators(model),
         },
-        f"Wrote {args.output}: {counted(len(images), 'image')}, {counted(len(model.layers), 'layer')}",
+        f"Wrote {args.output}: {counted(len(images), 'image')}, {counted(len(model.layers), 'layer')}"
+        + tail_note(model),
     )
 
 

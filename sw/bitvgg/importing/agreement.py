@@ -8,11 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bitvgg_golden import Output
+from bitvgg_golden import Model, Output
 from bitvgg_golden.maps import Array
 from bitvgg_golden.wording import counted
 
+from ..tails import final_outputs, run_tail
 from .endings import Ending
+from .tails import differences
+
+
+class TailRuns(NamedTuple):
+    """The whole graph, on the first few inputs: its tensors at the model's outputs, and its `finals`."""
+
+    given: Sequence[Array]
+    finals: Sequence[Array]
 
 
 class WholeRuns(NamedTuple):
@@ -24,6 +33,7 @@ class WholeRuns(NamedTuple):
     ours: Sequence[Array]
     theirs: Sequence[Array]
     answers: Sequence[tuple[Ending, Array, Array]]
+    tail: TailRuns | None = None
 
 
 @dataclass
@@ -76,7 +86,7 @@ class Agreement:
         if self.changed_answers:
             return (
                 f"the whole graph gives another answer than its last layer on {self.changed_answers:,}"
-                " inputs, so its ending cannot be dropped; end the graph before it"
+                " inputs, so its ending cannot be dropped; end the graph before it, with --outputs"
             )
         return None
 
@@ -86,9 +96,9 @@ class Agreement:
         self.mismatches += mismatches
         self.first_mismatch = self.first_mismatch or (place if mismatches else None)
 
-    def add(self, runs: WholeRuns, ports: Sequence[Output], scores: int) -> None:
+    def add(self, runs: WholeRuns, model: Model, scores: int | None) -> None:
         """Predictions are those of output number `scores`, if it is a vector of several."""
-        count = len(runs.ours[0])
+        count, ports = len(runs.ours[0]), model.results
         self.inputs += count
         self._first_outputs = self._first_outputs or [theirs[0].copy() for theirs in runs.theirs]
         same = np.ones(count, bool)
@@ -101,10 +111,32 @@ class Agreement:
             self.varies |= bool((theirs != first).any())
         self.identical += int(same.sum())
         self.changed_answers += sum(ending.changed_answers(*pair) for ending, *pair in runs.answers)
+        if scores is not None:
+            self._add_predictions(runs.ours[scores], runs.theirs[scores], ports[scores])
+        if runs.tail:
+            self._add_tail(model, runs.ours, runs.tail)
 
-        ours, port = runs.ours[scores], ports[scores]
+    def _add_tail(self, model: Model, codes: Sequence[Array], runs: TailRuns) -> None:
+        """As each layer is, it is given the runtime's own tensors, which an exact model's equal."""
+        if not model.tail:
+            return
+        made = ours = final_outputs(model, [part[: len(runs.given[0])] for part in codes])
+        if not self.is_exact:
+            pairs = zip(model.results, runs.given, strict=True)
+            made = run_tail(model.tail, {port.name: given.astype(port.dtype) for port, given in pairs})
+        for output, mine, whole, theirs in zip(model.tail.outputs, made, ours, runs.finals, strict=True):
+            if output.name not in (port.name for port in model.results):
+                wrong = differences(mine, theirs, self.is_exact)
+                self.count(f"the tail, at {output.name!r}", theirs.size, 0, wrong)
+            if whole.size == theirs.size:
+                pair = np.nan_to_num(np.array([whole.ravel(), theirs.ravel()], np.float32)).astype(np.float64)
+                self.largest_difference = max(self.largest_difference, float(np.ptp(pair, axis=0).max()))
+                self.largest_output = max(self.largest_output, float(np.abs(pair[1]).max()))
+
+    def _add_predictions(self, ours: Array, theirs: Array, port: Output) -> None:
+        count = len(ours)
         if ours[0].size == ours.shape[-1] > 1:
-            ours, theirs = ours.reshape(count, -1), runs.theirs[scores].reshape(count, -1)
+            ours, theirs = ours.reshape(count, -1), theirs.reshape(count, -1)
             # The constant ahead of a lone logit, in the runtime's terms.
             zero = (ours[:, : port.first_channel] - np.float64(port.zero)) * port.scale
             by_graph, by_model = np.hstack([zero, theirs]).argmax(axis=1), ours.argmax(axis=1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -14,7 +15,6 @@ from bitvgg_golden.maps import Array
 
 from ..outputs import sigmoid, softmax
 
-ADVICE = "end the graph before it, and apply it yourself to what `run` gives"
 # A quantized probability has steps of 1/256, so nearer ones may tie, or fall on either side of a half.
 PROBABILITY_SLACK = 1 / 128
 FLOAT_SLACK = 1e-5
@@ -85,6 +85,14 @@ class Ending:
     def decides(self) -> bool:
         return self.compete or self.stands_alone
 
+    @property
+    def needs_tail(self) -> bool:
+        """Whether the host must apply it. Not if it compares nothing within an input: that is a fault."""
+        if not self.problem:
+            return False
+        step = self.problem[0]
+        return step.width > 1 or step.kind not in (EndingKind.SOFTMAX, EndingKind.WORST, *_PICKS)
+
     def changed_answers(self, logits: Array, final: Array) -> int:
         """For how many rows of real `logits` the runtime's `final` output gives another answer than they."""
         final = final.reshape(len(logits), -1).astype(np.float64)
@@ -106,6 +114,11 @@ class Ending:
             ranked = np.take_along_axis(final, logits.argsort(axis=1), axis=1)
             wrong = ranked[:, 1:] < ranked[:, :-1] - FLOAT_SLACK
         return int(np.count_nonzero(wrong.any(axis=1)))
+
+
+def ending_advice(name: str) -> str:
+    """For an ending that is refused, and that follows the tensor of that `name`."""
+    return f"end the graph before it, with --outputs {shlex.quote(name)}"
 
 
 def judge_ending(steps: Sequence[EndingStep], size: int, is_vector: bool) -> Ending:

@@ -45,14 +45,18 @@ _Item = TypeVar("_Item")
 
 @dataclass(frozen=True, eq=False)
 class Imported:
-    """The finished `model`, whose first output is number `first` of the `conversion`."""
+    """The finished `model`, whose first output is number `first` of the `conversion`.
+
+    That is None if the source's `scores` come from the model's tail.
+    """
 
     model: Model
     network: SourceNetwork
     conversion: Conversion
     form: InputForm
     outputs: Sequence[OutputForm]
-    first: int
+    scores: OutputForm
+    first: int | None
     meaning: InputMeaning
     examples: Examples | None
     notes: Sequence[str]
@@ -71,7 +75,7 @@ class Imported:
                 done = 0
                 for runs in self.conversion.compare(values, codes, agreement):
                     count = len(runs.ours[0])
-                    agreement.add(runs, self.conversion.model.results, self.first)
+                    agreement.add(runs, self.conversion.model, self.first)
                     if pixels is not None and not done:
                         self._compare_finished(agreement, pixels[:count], runs.ours)
                     done += count
@@ -106,7 +110,7 @@ def import_network(network: SourceNetwork, options: ImportOptions) -> ImportRepo
     batches = {"test": test.images if test else None, "given": options.inputs}
     batches = {origin: batch for origin, batch in batches.items() if batch is not None}
     labels = None
-    if test and model.class_names and imported.outputs[imported.first].is_vector:
+    if test and model.class_names and imported.first is not None and imported.scores.is_vector:
         labels = labels_among(model.class_names, test, options.data)
     steps = (step for output in imported.outputs for ending in output.endings for step in ending.steps)
     return ImportReport(
@@ -119,6 +123,7 @@ def import_network(network: SourceNetwork, options: ImportOptions) -> ImportRepo
         list({step.origin: step.operator for step in steps}.values()),
         labels,
         network.accuracy_key,
+        imported.conversion.host_work,
     )
 
 
@@ -166,14 +171,30 @@ class _Import:
         elif port and form.coding and port.dtype != "float32":
             model = replace(model, source_input=replace(port, real_range=form.coding.real_range))
         model = self._with_head(model, conversion, meaning)
-        model = self._with_classes(model, conversion, meaning)
+        first = next((n for n, output in enumerate(model.results) if output.name == self.scores.name), None)
+        if first is not None:
+            model = self._with_classes(model, conversion, meaning, first)
+        elif self.options.class_names and not is_imported_detector(model):
+            raise BitvggError(
+                f"--classes names scores that the engine gives, and {self.scores.name!r} comes from the"
+                " model's tail; leave it out, or end the graph at the scores with --outputs"
+            )
         if convention and convention.channel_order == "bgr":
             model = with_channels_reversed(model)
             for refusal in refusals(model):
                 raise BitvggError(f"with its channels turned to RGB, {refusal.name}: {refusal.problem}")
         notes = [meaning.note(form, known), *self.notes, *self._ending_notes(model), *conversion.notes]
         return Imported(
-            model, self.network, conversion, form, self.outputs, self.first, meaning, self.examples, notes
+            model,
+            self.network,
+            conversion,
+            form,
+            self.outputs,
+            self.scores,
+            first,
+            meaning,
+            self.examples,
+            notes,
         )
 
     @property
@@ -280,10 +301,10 @@ class _Import:
                 self.names = None
         return model
 
-    def _with_classes(self, model: Model, conversion: Conversion, meaning: InputMeaning) -> Model:
+    def _with_classes(self, model: Model, conversion: Conversion, meaning: InputMeaning, first: int) -> Model:
         """Its scores come first, since every command looks for them there."""
-        outputs = _first_to_front(model.results, self.first)
-        scale, zero = conversion.real_steps[self.first]
+        outputs = _first_to_front(model.results, first)
+        scale, zero = conversion.real_steps[first]
         endings, examples, count = self.scores.endings, self.examples, self._class_count
         scale *= next((ending.factor for ending in endings if ending.compete), 1)
         names: Sequence[str] = ()
@@ -300,6 +321,8 @@ class _Import:
             outputs[0] = replace(outputs[0], even_odds=zero)
         if self.first:
             self.notes.append(f"The output {outputs[0].name!r} holds the class scores, so it comes first")
+            if tail := model.tail:
+                model = replace(model, tail=replace(tail, outputs=_first_to_front(tail.outputs, self.first)))
         return replace(model, outputs=outputs, class_names=names, score_scale=scale)
 
     def _names_by_data(self, examples: Examples, meaning: InputMeaning) -> Names:
@@ -346,5 +369,6 @@ def _sizes(network: SourceNetwork, shape: Shape | None, inputs: Array | None, da
     raise BitvggError(f"the graph's input is {described}, which an input of shape {given} does not fit")
 
 
-def _first_to_front(items: Sequence[_Item], first: int) -> list[_Item]:
+def _first_to_front(items: Sequence[_Item], first: int | None) -> list[_Item]:
+    first = first or 0
     return [items[first], *items[:first], *items[first + 1 :]]

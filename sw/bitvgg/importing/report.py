@@ -13,8 +13,12 @@ from bitvgg_golden.wording import counted
 from ..batches import takes_pictures
 from ..heads import ImportedHead
 from ..model_kinds import is_imported_detector
+from ..tails.process import RUNTIMES
 from .agreement import Agreement
 from .meaning import InputMeaning
+from .tails import HostWork
+
+OPERATORS_LISTED = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +37,7 @@ class ImportReport:
     dropped: Sequence[str]
     labels: Array | None
     accuracy_key: str
+    host_work: HostWork | None = None
 
     def checked_model(self) -> Model:
         if self.agreement.problem:
@@ -55,6 +60,7 @@ class ImportReport:
             "head": ImportedHead.of(model).kind if is_imported_detector(model) else None,
             "layers": [{"kind": layer.kind} for layer in model.layers],
             "outputs": list(self._outputs()),
+            "tail": self._tail(),
             "dropped": self.dropped,
             "notes": self.notes,
             "score_scale": model.score_scale,
@@ -77,11 +83,12 @@ class ImportReport:
             mark = "*" if trial.convention == self.meaning.convention else " "
             yield f"{mark} {trial.accuracy:5.1f}%  {trial.convention}"
         yield from self.notes
-        for port, output in zip(model.results, self._outputs(), strict=True):
+        yield from self._tail_lines()
+        for output in self._outputs():
             if "zero_point" in output:
                 yield (
-                    f"Output {output['name']}: {port.dtype}, of scale {output['scale']:.9g} and zero point"
-                    f" {output['zero_point']}"
+                    f"Output {output['name']}: {output['dtype']}, of scale {output['scale']:.9g}"
+                    f" and zero point {output['zero_point']}"
                 )
         mismatches = counted(agreement.mismatches, "mismatch", "mismatches")
         yield (
@@ -111,9 +118,51 @@ class ImportReport:
         yield f"Whole runs differ by at most {difference:.3g}, in outputs of up to {largest:.3g}"
         yield f"The output counts in steps of {self.model.score_scale:.3g}; values closer than that may tie"
 
+    def _tail(self) -> dict[str, Any] | None:
+        tail, work = self.model.tail, self.host_work
+        if not (tail and work):
+            return None
+        return {
+            "runtime": tail.runtime,
+            "operators": tail.operators,
+            "causes": work.causes,
+            "share_of_multiplications": work.share,
+            "engine_outputs": list(self._engine_outputs()),
+        }
+
+    def _tail_lines(self) -> Iterator[str]:
+        tail, work = self.model.tail, self.host_work
+        if not (tail and work):
+            return
+        yield from (f"The engine stops ahead of {cause}" for cause in work.causes)
+        first, *others = tail.operators
+        operators = ", ".join(tail.operators)
+        if len(others) >= OPERATORS_LISTED:
+            operators = f"{len(tail.operators)} operators, from {first} to {others[-1]}"
+        runtime = RUNTIMES.get(tail.runtime)
+        means = f"{runtime.title}, which needs bitvgg[{runtime.extra}]" if runtime else "NumPy"
+        yield (
+            f"On the host, with {work.share:.2%} of the multiplications: {operators}."
+            f" `run` applies this tail with {means}"
+        )
+        given = (f"{port.name!r} ({'×'.join(map(str, port.shape or (1,)))})" for port in self.model.results)
+        yield f"Vectors, `validate`, `predict` and the C runtime end at the engine's {', '.join(given)}"
+
     def _outputs(self) -> Iterator[dict[str, Any]]:
+        """As `run` gives them."""
+        own = {entry["name"]: entry for entry in self._engine_outputs()}
+        if not self.model.tail:
+            yield from own.values()
+            return
+        for output in self.model.tail.outputs:
+            entry = {"name": output.name, "shape": output.shape, "dtype": output.dtype, "scale": output.scale}
+            if self.agreement.is_exact and output.dtype in ("int8", "uint8"):
+                entry.update(zero_point=output.zero_point)
+            yield own.get(output.name, entry)
+
+    def _engine_outputs(self) -> Iterator[dict[str, Any]]:
         for port, (scale, zero) in zip(self.model.results, self.real_steps, strict=True):
-            entry = {"name": port.name, "shape": port.shape, "scale": port.scale}
+            entry = {"name": port.name, "shape": port.shape, "dtype": port.dtype, "scale": port.scale}
             if self.agreement.is_exact:
                 entry.update(scale=scale, zero_point=int(zero - port.zero))
             yield entry

@@ -17,6 +17,7 @@ from ..conventions import Convention, InputRange
 from .agreement import Agreement, WholeRuns
 from .endings import Ending
 from .head_statements import HeadStatements
+from .tails import HostWork
 
 
 class ByteCoding(NamedTuple):
@@ -152,6 +153,10 @@ class Conversion(Protocol):
 
     @property
     def notes(self) -> Sequence[str]: ...
+
+    @property
+    def host_work(self) -> HostWork | None:
+        """If the model has a tail."""
 
     def compare(self, values: Array, codes: Array, agreement: Agreement) -> Iterator[WholeRuns]:
         """Give the runtime `values` and the model `codes`, a few at a time, and count what differs inside."""

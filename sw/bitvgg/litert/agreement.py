@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from bitvgg_golden import Model, trace
 from bitvgg_golden.maps import Array
 
-from ..importing.agreement import Agreement, WholeRuns
+from ..importing.agreement import Agreement, TailRuns, WholeRuns
 from .edges import GraphOutput
 from .graph import StoredGraph, StoredTensor
 from .reference import reference_values
@@ -20,13 +21,21 @@ def compare_layers(
     model: Model,
     graph: StoredGraph,
     checks: Mapping[StoredTensor, tuple[int, Array]],
+    ends: Sequence[StoredTensor],
     outputs: Sequence[GraphOutput],
     fed: Array,
     codes: Array,
 ) -> Iterator[WholeRuns]:
-    """`checks` has each tensor's map and places. LiteRT is `fed` what the model reads as `codes`."""
+    """`checks` has each tensor's map and places, and `ends` are the model's outputs.
+
+    LiteRT is `fed` what the model reads as `codes`.
+    """
     decided = [output for output in outputs if output.is_vector and output.ending.decides]
-    tensors = list(dict.fromkeys([*checks, *(output.final for output in decided)]))
+    # The file need not state the shapes in a tail.
+    forms = zip(outputs, model.tail.outputs, strict=True) if model.tail else ()
+    finals = [replace(output.tensor, shape=form.shape) for output, form in forms]
+    logits = (tensor for output in decided for tensor in (output.tensor, output.final))
+    tensors = list(dict.fromkeys([*checks, *ends, *logits, *finals]))
     names, done = ("the input", *model.layer_names), 0
     for values in reference_values(graph.content, fed, tensors):
         theirs = dict(zip(tensors, values, strict=True))
@@ -39,7 +48,8 @@ def compare_layers(
             agreement.count(place, wanted.size, 0, wrong)
         yield WholeRuns(
             [maps[port.source] for port in model.results],
-            [theirs[output.tensor] for output in outputs],
+            [theirs[tensor] for tensor in ends],
             [(one.ending, one.tensor.real(theirs[one.tensor]), theirs[one.final]) for one in decided],
+            TailRuns([theirs[tensor] for tensor in ends], [theirs[tensor] for tensor in finals]),
         )
         done += len(chunk)

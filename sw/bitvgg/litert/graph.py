@@ -212,12 +212,13 @@ def _open_sizes(source: StoredTensor, signature: Array | None) -> tuple[int | No
 
 def _statements(model: Any, content: bytes) -> metadata.Statements:
     for entry in model.metadata or ():
-        if entry.name == metadata.NAME and (raw := _stored(model.buffers[entry.buffer], content)) is not None:
+        raw = buffer_bytes(model.buffers[entry.buffer], content) if entry.name == metadata.NAME else None
+        if raw is not None:
             return metadata.read_statements(bytes(raw), content)
     return metadata.Statements()
 
 
-def _stored(buffer: Any, content: bytes) -> Any:
+def buffer_bytes(buffer: Any, content: bytes) -> Any:
     """Large files keep their buffers after the flatbuffer."""
     return (
         memoryview(content)[buffer.offset : buffer.offset + buffer.size] if buffer.offset > 1 else buffer.data
@@ -236,7 +237,7 @@ def _tensor(number: int, stored: Any, buffer: Any, content: bytes) -> StoredTens
         raise ValueError
     dtype = _TYPES.get(stored.type, f"type {stored.type}").lower()
     dtype = f"sparse {dtype}" if stored.sparsity else dtype
-    raw = _stored(buffer, content)
+    raw = buffer_bytes(buffer, content)
     is_constant = buffer.offset > 1 or (raw is not None and len(raw) > 0)
     data = np.frombuffer(raw, dtype).reshape(shape) if is_constant and dtype in _READABLE else None
     scales, zero_points = (getattr(stored.quantization, name, None) for name in ("scale", "zeroPoint"))

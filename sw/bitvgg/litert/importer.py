@@ -11,29 +11,33 @@ from pathlib import Path
 
 import numpy as np
 
-from bitvgg_golden import BitvggError, Model, Output
+from bitvgg_golden import BitvggError, FinalOutput, Model, Output
 from bitvgg_golden.errors import require
 from bitvgg_golden.maps import Array, Shape
 from bitvgg_golden.model import identity_table
 
 from ..importing import ImportOptions, import_network
 from ..importing.agreement import Agreement, WholeRuns
-from ..importing.endings import ADVICE
+from ..importing.endings import ending_advice
 from ..importing.head_statements import HeadStatements
 from ..importing.source import ConversionPlan, InputForm, OutputForm
+from ..importing.tails import HostWork
 from ..lowering import rules
 from ..lowering.builder import Builder
+from ..lowering.cutting import Cut, SourceGraph, cut
 from ..lowering.inputs import coded_input, input_places
-from ..lowering.outputs import End, as_class_scores, output, require_change
+from ..lowering.outputs import End, as_class_scores, output
 from ..lowering.refusals import Refusal, Refusals
 from ..lowering.tensors import Coded, Tensor
 from . import edges
 from .agreement import compare_layers
+from .cutting import data_operators, ended_at, final_output, source_operation, tensor_names
 from .detector_statements import head_statements
 from .graph import MAX_VALUES, StoredGraph, StoredTensor, load_graph, parse_graph, with_input_sizes
 from .reading import read_operators, stand_in
 from .reference import reference_shapes, reference_values
 from .screening import BYTES, FULL_INTEGER, operator_problem, scale_problem
+from .writing import part_file
 
 _KEEPS_STATE = re.compile("LSTM|RNN|SVDF|VARIABLE|^WHILE")
 
@@ -50,6 +54,7 @@ def import_model(
     channel_order: str | None = None,
     input_shape: Sequence[int] | None = None,
     head: str | None = None,
+    outputs: Sequence[str] | None = None,
 ) -> Model:
     """Convert an int8 graph, and compare every layer with LiteRT. The keywords are those of `ImportOptions`.
 
@@ -58,18 +63,18 @@ def import_model(
     options = ImportOptions(
         scale, mean, std, channel_order, input_shape, class_names, inputs, data, head=head
     )
-    return import_network(LitertNetwork(path), options).checked_model()
+    return import_network(LitertNetwork(path, outputs), options).checked_model()
 
 
 class LitertNetwork:
-    """A `.tflite` file as a `SourceNetwork`."""
+    """A `.tflite` file as a `SourceNetwork`. It may end at other `outputs` than its own."""
 
     runtime = "LiteRT's reference kernels"
     is_exact = True
     accuracy_key = "litert_accuracy"
 
-    def __init__(self, path: str | Path) -> None:
-        self.graph = load_graph(path)
+    def __init__(self, path: str | Path, outputs: Sequence[str] | None = None) -> None:
+        self.graph, self._chosen = load_graph(path), outputs
         require(self.graph.inputs and self.graph.outputs, "the graph has no input or no output")
         if stateful := [operator for operator in self.graph.operators if _KEEPS_STATE.search(operator.kind)]:
             raise Refusals([rules.FEED_FORWARD.refusal(str(operator)) for operator in stateful])
@@ -89,10 +94,13 @@ class LitertNetwork:
             # A graph that LiteRT cannot run has better reasons to be refused.
             with suppress(BitvggError):
                 self.graph = parse_graph(self.graph.content, reference_shapes(self.graph.content))
-        graph = self.graph
+        authors = set(self.graph.outputs.values())
+        graph = self.graph = self.graph if self._chosen is None else ended_at(self.graph, self._chosen)
         self.first, self.leading = edges.entry(graph)
         self.form = edges.input_form(graph, self.first, shape, is_picture)
-        self.outputs = [edges.graph_output(graph, name) for name in graph.outputs]
+        self.outputs = [
+            final_output(graph, name, tensor in authors) for name, tensor in graph.outputs.items()
+        ]
         return self.form, [
             OutputForm(one.name, one.tensor.size, one.is_vector, [one.ending], graph.labels.get(one.name))
             for one in self.outputs
@@ -117,32 +125,42 @@ class LitertNetwork:
     def convert(self, plan: ConversionPlan) -> LitertConversion:
         graph, form, builder = self.graph, self.form, Builder(is_exact=True)
         builder.refusals += [Refusal("", problem) for problem in _input_problems(graph, self.first)]
-        for step, problem in filter(None, (one.ending.problem for one in self.outputs)):
-            builder.refusals.append(Refusal(step.origin, problem, ADVICE))
+        names = tensor_names(graph)
+        for one in self.outputs:
+            if problem := one.ending.problem:
+                advice = ending_advice(names.get(one.tensor, one.name))
+                builder.refusals.append(Refusal(problem[0].origin, problem[1], advice))
         known = {stored: stand_in(builder, stored) for stored in graph.inputs}
         if not builder.refusals:
             places = input_places(form.shape, graph.inputs[0].shape, form.channels_first)
             known[graph.inputs[0]] = coded_input(builder, form.shape, places)
-        dropped = {operator for one in self.outputs for operator in one.dropped}
-        needed = [one for one in graph.operators if one not in dropped and not edges.computes_sizes(one)]
-        read_operators(builder, needed, known, self.leading)
-        builder.refuse_if_any()
+        finals = [one.tensor for one in self.outputs]
+        operators = data_operators(graph, finals)
+        read_operators(builder, operators, known, self.leading)
+        names.update((one.tensor, one.name) for one in self.outputs)
 
-        ends = []
-        for number, one in enumerate(self.outputs):
-            with builder.reading(str(graph.maker(one.tensor) or "")):
-                ends.append(_end(builder, one, known, number == plan.scores))
-        builder.refuse_if_any()
-        nodes = builder.needed(node for node, _ in ends)
-        model = builder.model(nodes, identity_table(form.shape[2]), ends)
-        numbers = {node: number for number, node in enumerate(nodes)}
+        def end(stored: StoredTensor, number: int | None) -> End:
+            name = names[stored] if number is None else self.outputs[number].name
+            return _end(builder, stored, name, known, number is not None and number == plan.scores)
+
+        source = SourceGraph(
+            graph.inputs[0], list(map(source_operation, operators)), finals, end, names.__getitem__
+        )
+        front = cut(builder, source, identity_table(form.shape[2]))
+        model = replace(front.model, source_input=edges.input_port(form, self.first))
+        if front.host:
+            tail = front.tail(
+                "litert", part_file(graph, front.passed, front.left), list(map(_final, self.outputs))
+            )
+            model = replace(model, tail=tail)
+        numbers = {node: number for number, node in enumerate(front.nodes)}
         checks = {
             stored: (numbers[tensor.origin.node], tensor.places)
             for stored, tensor in known.items()
             if isinstance(tensor.origin, Coded) and tensor.origin.node in numbers
             if stored.dtype in BYTES and not tensor.border
         }
-        return LitertConversion(replace(model, source_input=edges.input_port(form, self.first)), self, checks)
+        return LitertConversion(model, self, front, checks)
 
 
 @dataclass(frozen=True)
@@ -151,18 +169,29 @@ class LitertConversion:
 
     model: Model
     network: LitertNetwork
+    front: Cut[StoredTensor]
     checks: dict[StoredTensor, tuple[int, Array]]
     notes: Sequence[str] = ()
 
     @property
+    def host_work(self) -> HostWork | None:
+        return self.front.work
+
+    @property
     def real_steps(self) -> list[tuple[float, float]]:
-        return [(output.tensor.scale, float(output.tensor.zero_code)) for output in self.network.outputs]
+        return [(tensor.scale, float(tensor.zero_code)) for tensor in self.front.tensors]
 
     def compare(self, values: Array, codes: Array, agreement: Agreement) -> Iterator[WholeRuns]:
-        network = self.network
+        network, fed = self.network, self.network.fed(values)
         return compare_layers(
-            agreement, self.model, network.graph, self.checks, network.outputs, network.fed(values), codes
+            agreement, self.model, network.graph, self.checks, self.front.tensors, network.outputs, fed, codes
         )
+
+
+def _final(output: edges.GraphOutput) -> FinalOutput:
+    tensor = output.tensor
+    steps = () if scale_problem(tensor) else (tensor.scale, int(tensor.zero_points[0]))
+    return FinalOutput(output.name, tensor.shape, tensor.dtype, *steps)
 
 
 def _input_problems(graph: StoredGraph, first: StoredTensor) -> Iterator[str]:
@@ -178,11 +207,11 @@ def _input_problems(graph: StoredGraph, first: StoredTensor) -> Iterator[str]:
 
 
 def _end(
-    builder: Builder, given: edges.GraphOutput, known: dict[StoredTensor, Tensor], is_scores: bool
+    builder: Builder, stored: StoredTensor, name: str, known: dict[StoredTensor, Tensor], is_scores: bool
 ) -> End:
-    stored, where = given.tensor, f"the output {given.name!r}"
+    where = f"the output {name!r}"
     require(stored.dtype in BYTES and stored in known, f"{where} is no int8 tensor; {FULL_INTEGER}")
-    tensor, port = known[stored], Output(0, given.name)
+    tensor, port = known[stored], Output(0, name)
     is_input = isinstance(tensor.origin, Coded) and not tensor.origin.node.layer
     require(
         not is_input or tensor.border or not tensor.is_whole,
@@ -193,6 +222,5 @@ def _end(
         if is_scores
         else output(builder, tensor, port)
     )
-    require_change(node)
     shape = stored.shape[1:] if stored.shape[:1] == (1,) else stored.shape
     return node, replace(port, zero=float(-stored.least), dtype=stored.dtype, shape=shape or None)

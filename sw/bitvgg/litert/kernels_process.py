@@ -27,7 +27,11 @@ def main(graph: str, batch: str | None = None, *tensors: str) -> None:
             {one["index"]: one["shape"].tolist() for one in interpreter.get_tensor_details()}, sys.stdout
         )
         return
+    # Past its last box, SSD's post-processing leaves whatever its outputs held.
+    custom = [one for one in interpreter._get_ops_details() if one["op_name"].startswith("TFLite_")]
     for values in np.load(batch, mmap_mode="r"):
+        for stale in (number for operator in custom for number in operator["outputs"]):
+            interpreter.tensor(stale)().fill(0)
         interpreter.set_tensor(source["index"], np.reshape(values, source["shape"]))
         interpreter.invoke()
         for number in tensors:

@@ -17,7 +17,7 @@ from .edges import POST_PROCESSING, image_shape
 from .graph import Operator, StoredTensor
 from .operators import OperatorCall, reads
 from .operators.elementwise import CURVES
-from .screening import operator_problem
+from .screening import FULL_INTEGER, operator_problem
 from .tables import tabulate
 
 
@@ -55,7 +55,7 @@ def _read(call: OperatorCall, is_leading: bool) -> list[Tensor]:
     if operator.kind not in (*reads.functions, "DEQUANTIZE"):
         raise rules.LAST_SOFTMAX.refusal() if operator.kind in POST_PROCESSING else rules.unknown_operation()
     if problem := None if is_leading else operator_problem(operator):
-        raise Refusal("", problem)
+        raise Refusal("", problem, is_limit=problem.endswith(FULL_INTEGER))
     try:
         made = call.tensor() if is_leading and operator.kind == "QUANTIZE" else _narrow(call)
         parts = list(zip([made] if isinstance(made, Tensor) else made, operator.outputs, strict=True))
@@ -73,7 +73,6 @@ def _narrow(call: OperatorCall) -> Tensor | Sequence[Tensor]:
     """Refuses a very wide layer quickly, since fitting takes time and memory for each channel."""
     kind, width = call.operator.kind, image_shape(call.output)[2]
     is_layout = reads.families[kind] is rules.Family.LAYOUT
-    require(
-        is_layout or width <= MAX_DENSE_INPUTS, f"it has {width:,} channels, far more than the engine takes"
-    )
+    if width > MAX_DENSE_INPUTS and not is_layout:
+        raise Refusal("", f"it has {width:,} channels, far more than the engine takes", is_limit=True)
     return reads.functions[kind](call)

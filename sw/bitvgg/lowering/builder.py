@@ -137,13 +137,13 @@ class Builder:
         try:
             model = Model(nodes[0].type.shape, table, nodes[0].type.bits, layers, (), outputs=outputs)
         except LayerError as error:
-            raise Refusals([Refusal(nodes[error.layer + 1].label, error.problem, _ENGINE_ADVICE)]) from error
+            raise Refusals([_over_limit(nodes[error.layer + 1], error.problem)]) from error
         if refused := engine_refusals(model):
             raise Refusals(
                 [
                     Refusal("", str(item), _ENGINE_ADVICE)
                     if item.layer is None
-                    else Refusal(nodes[item.layer + 1].label, item.problem, _ENGINE_ADVICE)
+                    else _over_limit(nodes[item.layer + 1], item.problem)
                     for item in refused
                 ]
             )
@@ -167,6 +167,10 @@ def unchanged(label: str, source: Coded) -> Sum:
     layer = Add(np.ones((1, channels), np.int64), unit_terms(channels), 8)
     reach = np.zeros(channels, np.int64), grid.tops[:, 0]
     return Sum(label, layer, (source,), reach, grid.spacing, grid.origin, grid.largest)
+
+
+def _over_limit(node: Node, problem: str) -> Refusal:
+    return Refusal(node.label, problem, _ENGINE_ADVICE, is_limit=True, met_at=node.label)
 
 
 def _is_constant(layer: Layer) -> bool:

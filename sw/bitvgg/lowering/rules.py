@@ -28,13 +28,16 @@ class Family(Enum):
 
 @dataclass(frozen=True)
 class Rule:
+    """Unless it `is_limit` of the engine, it shows a fault in the network, which no tail gets round."""
+
     family: Family
     problem: str
     advice: str
+    is_limit: bool = True
 
     def refusal(self, label: str = "") -> Refusal:
         """With no label, it falls to the node that is being read."""
-        return Refusal(label, self.problem, self.advice)
+        return Refusal(label, self.problem, self.advice, self.is_limit)
 
     def check(self, holds: object, label: str = "") -> None:
         if not holds:
@@ -73,8 +76,12 @@ EXACT_ROUNDING = Rule(
     "no requantizer of the engine rounds as it does",
     "quantize the network again with other samples, which changes the scales",
 )
-FINITE = Rule(Family.QUANTIZER, "one of its numbers is not finite", "check the training for overflow")
-TWO_CODES = Rule(Family.QUANTIZER, "the clamp ahead of it leaves a single code", "widen the clamp")
+FINITE = Rule(
+    Family.QUANTIZER, "one of its numbers is not finite", "check the training for overflow", is_limit=False
+)
+TWO_CODES = Rule(
+    Family.QUANTIZER, "the clamp ahead of it leaves a single code", "widen the clamp", is_limit=False
+)
 CHANNEL_CONSTANTS = Rule(
     Family.ARITHMETIC, "its constants differ from pixel to pixel", "use one value, or one for each channel"
 )
@@ -130,7 +137,9 @@ ARRANGEMENT = Rule(
     "its input is a large map whose pixels and channels were mixed, other than by a pixel shuffle",
     "keep the channels on one axis, with at most two others",
 )
-ONE_SAMPLE = Rule(Family.LAYOUT, "it mixes the samples of a batch", "keep the batch as the first axis")
+ONE_SAMPLE = Rule(
+    Family.LAYOUT, "it mixes the samples of a batch", "keep the batch as the first axis", is_limit=False
+)
 PLAIN_SCORES = Rule(
     Family.OUTPUT,
     "an unquantized output is clamped, pooled, rearranged or joined",
@@ -145,6 +154,7 @@ CHANGING_OUTPUT = Rule(
     Family.OUTPUT,
     "its output cannot change, so nor can the network's",
     "look for weights or a scale of zero, or Brevitas's 1-bit QuantReLU, which is always +1",
+    is_limit=False,
 )
 LAST_SOFTMAX = Rule(
     Family.OUTPUT, "a softmax or an argmax can only end the network", "make its input an output instead"
@@ -153,10 +163,13 @@ FEED_FORWARD = Rule(
     Family.STATE,
     "it keeps state from step to step, as LSTMs and streaming models do, and the engine is feed-forward",
     "no option of a converter changes that: it takes a network of convolutions over a whole window",
+    is_limit=False,
 )
 
 RULES = [rule for rule in list(globals().values()) if isinstance(rule, Rule)]
 
 
 def unknown_operation(label: str = "") -> Refusal:
-    return Refusal(label, "the engine has no such operation", "use those that docs/operators.md lists")
+    return Refusal(
+        label, "the engine has no such operation", "use those that docs/operators.md lists", is_limit=True
+    )

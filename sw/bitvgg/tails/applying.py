@@ -54,6 +54,10 @@ def run_tail(tail: Tail, values: Mapping[str, Array]) -> list[Array]:
     return [values[output.name] if output.name in values else next(parts) for output in tail.outputs]
 
 
+def tail_operators(model: Model) -> list[str]:
+    return list(model.tail.operators) if model.tail else []
+
+
 def tail_note(model: Model) -> str:
     """A line to end the report of a command that covers only the engine's part, if there is another."""
     if not model.tail:

@@ -29,7 +29,7 @@ class LitertTail:
         self._interpreter.allocate_tensors()
         self._inputs = self._interpreter.get_input_details()
         self._outputs = [output["index"] for output in self._interpreter.get_output_details()]
-        self._detections = detection_outputs(self._interpreter)
+        self._detections = _detection_outputs(self._interpreter)
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
         """For one input, with no batch axis."""
@@ -43,7 +43,7 @@ class LitertTail:
         return [values[0] if values.shape[:1] == (1,) else values for values in outputs]
 
 
-def detection_outputs(interpreter: Interpreter) -> list[int]:
+def _detection_outputs(interpreter: Interpreter) -> list[int]:
     """The tensors to clear before a run: past its last box, the operator leaves whatever they held."""
     operators = interpreter._get_ops_details()
     return [int(n) for one in operators if one["op_name"] == DETECTION_OPERATOR for n in one["outputs"]]

@@ -1,7 +1,7 @@
 """An 8-bit quantizer for an input that has none, with its scale chosen from samples."""
 
 import numpy as np
-from onnx import ModelProto, ValueInfoProto, helper, numpy_helper
+from onnx import ModelProto, helper, numpy_helper
 
 from bitvgg_golden import BitvggError
 from bitvgg_golden.maps import Array
@@ -10,7 +10,7 @@ from ...lowering.grid import FLOAT32_NOISE, TOP_CODE, find_units
 from ...onnx_safety import QONNX_DOMAIN
 from ..cleaning import clean
 from ..executor import Executor
-from .endings import needed_nodes
+from .cutting import part
 
 NODE = "input quantizer"
 
@@ -18,7 +18,7 @@ NODE = "input quantizer"
 def with_input_quantizer(graph: ModelProto, tensor: str, values: Array) -> tuple[ModelProto, str]:
     """A cleaned copy of `graph` that quantizes `tensor` to suit its inputs `values`, and a note on that."""
     if tensor != graph.graph.input[0].name:
-        (values,) = Executor(_up_to(graph, tensor), min(len(values), 256)).run(values)
+        (values,) = Executor(part(graph, [tensor]), min(len(values), 256)).run(values)
     step, zero = _scale_and_zero(values)
 
     copy = ModelProto()
@@ -51,11 +51,3 @@ def _scale_and_zero(values: Array) -> tuple[float, int]:
     # One spare step, since the zero point is rounded.
     step = (high - low) / (TOP_CODE - bool(low and high)) if unit is None else unit.item()
     return step, min(TOP_CODE, int(np.ceil(-low / step - 1e-3)))
-
-
-def _up_to(graph: ModelProto, tensor: str) -> ModelProto:
-    whole = graph.graph
-    head = helper.make_graph(
-        needed_nodes(whole, [tensor]), "head", whole.input, [ValueInfoProto(name=tensor)], whole.initializer
-    )
-    return helper.make_model(head, opset_imports=graph.opset_import)

@@ -37,8 +37,8 @@ class DroppedNodes(NamedTuple):
     nodes: Sequence[NodeProto]
 
 
-def find_post_processing(graph: GraphProto) -> dict[str, list[DroppedNodes]]:
-    """Each tensor ahead of any post-processing, with what leads from it to the file's outputs."""
+def find_post_processing(graph: GraphProto, droppable: Collection[str]) -> dict[str, list[DroppedNodes]]:
+    """Each tensor ahead of any post-processing, with what leads from it to the `droppable` outputs."""
     producers = {name: node for node in graph.node for name in node.output}
     ends: dict[str, list[DroppedNodes]] = {}
     for output in graph.output:
@@ -46,7 +46,7 @@ def find_post_processing(graph: GraphProto) -> dict[str, list[DroppedNodes]]:
         passed: list[NodeProto] = []
         dropped = passed
         # Bounded, since nothing has yet checked that the graph has no cycle.
-        for _ in graph.node:
+        for _ in graph.node if output.name in droppable else ():
             node = producers.get(tensor)
             if not node or not node.input or node.op_type not in POST_PROCESSING | _REPACKING:
                 break

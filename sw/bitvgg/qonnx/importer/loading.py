@@ -4,7 +4,8 @@ ONNX lets a tensor name any other file, and qonnx imports a node's domain as a P
 past here, so qonnx never sees them.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import onnx
@@ -13,6 +14,7 @@ from onnx import GraphProto, ModelProto, NodeProto, ValueInfoProto, helper
 
 from bitvgg_golden import BitvggError
 
+from ...importing.naming import checked_names
 from ...lowering import rules
 from ...lowering.refusals import Refusal, Refusals
 from ...onnx_safety import QONNX_DOMAIN, QONNX_OPERATORS, has_plain_attributes
@@ -44,7 +46,8 @@ class OnnxFile:
     kernels: dict[str, ModelProto]
 
 
-def load_graph(path: str | Path) -> OnnxFile:
+def load_graph(path: str | Path, chosen: Sequence[str] | None = None) -> OnnxFile:
+    """It may end at `chosen` tensors. Only the file's own outputs lose their post-processing."""
     file = _parse(Path(path))
     graph = file.graph
     if len(graph.node) > MAX_NODES:
@@ -54,7 +57,16 @@ def load_graph(path: str | Path) -> OnnxFile:
     held = (item.t for node in graph.node for item in node.attribute if item.HasField("t"))
     embed_external_data([*graph.initializer, *held], Path(path))
     kernels = respell(file)
-    outputs = find_post_processing(graph)
+    metadata, authors = read_metadata(file), [output.name for output in graph.output]
+    if chosen is not None:
+        names = checked_names(
+            chosen, dict.fromkeys(name for node in graph.node for name in node.output if name)
+        )
+        del graph.output[:]
+        graph.output.extend(ValueInfoProto(name=name) for name in names)
+        if metadata and names[:1] != authors[:1]:
+            metadata = replace(metadata, class_names=[], output_scale=1.0, even_odds=None)
+    outputs = find_post_processing(graph, authors)
     nodes = needed_nodes(graph, (output.name for output in graph.output))
     # Whatever else would be refused follows from these.
     if recurrent := [node for node in nodes if node.op_type in ("GRU", "LSTM", "RNN")]:
@@ -91,7 +103,7 @@ def load_graph(path: str | Path) -> OnnxFile:
     del model.graph.node[:]
     model.graph.node.extend(needed_nodes(whole, outputs))
     model.graph.output.extend(ValueInfoProto(name=name) for name in outputs)
-    return OnnxFile(model, whole, outputs, read_metadata(file), refusals, kernels)
+    return OnnxFile(model, whole, outputs, metadata, refusals, kernels)
 
 
 def _parse(path: Path) -> ModelProto:

@@ -11,17 +11,19 @@ from pathlib import Path
 import numpy as np
 from onnx import ModelProto
 
-from bitvgg_golden import BitvggError, Input, Model, predict
+from bitvgg_golden import BitvggError, FinalOutput, Input, Model, predict
 from bitvgg_golden.maps import Array, Shape
 
 from ...batches import on_codes
 from ...conventions import UNIT, has_picture_shape
 from ...importing import ImportOptions, import_network
-from ...importing.agreement import Agreement, WholeRuns
+from ...importing.agreement import Agreement, TailRuns, WholeRuns
 from ...importing.endings import Ending
 from ...importing.head_statements import HeadStatements, ultralytics_statements
 from ...importing.source import ConversionPlan, InputForm, OutputForm
+from ...importing.tails import HostWork
 from ...lowering.builder import Builder
+from ...lowering.cutting import Cut, cut
 from ...lowering.inputs import RealInput, input_places
 from ...lowering.refusals import Refusal, Refusals
 from ...lowering.spelling import explicit
@@ -31,12 +33,15 @@ from ..cleaning import clean, known_shapes
 from ..executor import Executor
 from .agreement import compare_layers
 from .calibration import with_input_quantizer
+from .cutting import part, whole_runs
 from .input_form import input_form, unquantized_end
 from .loading import load_graph
-from .post_processing import PostProcessing
+from .post_processing import PostProcessing, with_endings
 from .reading import read_graph
 
 LARGEST_BATCH = 256
+# A tail may lose the batch axis, so the whole graph runs at the file's own batch size, which is slow.
+WHOLE_RUNS = 16
 
 
 def import_model(
@@ -51,6 +56,7 @@ def import_model(
     inputs: Array | None = None,
     data: str | Path | None = None,
     head: str | None = None,
+    outputs: Sequence[str] | None = None,
 ) -> Model:
     """Convert a quantized ONNX graph. The keywords are those of `ImportOptions`.
 
@@ -59,7 +65,7 @@ def import_model(
     options = ImportOptions(
         scale, mean, std, channel_order, input_shape, class_names, inputs, data, head=head
     )
-    return import_network(OnnxNetwork(path), options).checked_model()
+    return import_network(OnnxNetwork(path, outputs), options).checked_model()
 
 
 class OnnxNetwork:
@@ -69,8 +75,8 @@ class OnnxNetwork:
     is_exact = False
     accuracy_key = "executor_accuracy"
 
-    def __init__(self, path: str | Path) -> None:
-        self.source = load_graph(path)
+    def __init__(self, path: str | Path, outputs: Sequence[str] | None = None) -> None:
+        self.source = load_graph(path, outputs)
         self._sizes = self.source.model.graph.input[0].type.tensor_type.shape.dim[1:]
         self.stated_sizes = [size.dim_value if size.dim_value > 0 else None for size in self._sizes]
 
@@ -86,6 +92,10 @@ class OnnxNetwork:
         try:
             self.graph = clean(source.model).model
             self.post_processing = PostProcessing(source, self.graph)
+            if kept := self.post_processing.needing_tails:
+                source = self.source = with_endings(source, kept)
+                self.graph = clean(source.model).model
+                self.post_processing = PostProcessing(source, self.graph)
         except BitvggError as error:
             raise Refusals(source.refusals) if source.refusals else error from None
         self.form = input_form(self.graph.graph, shape, is_picture, metadata)
@@ -100,17 +110,18 @@ class OnnxNetwork:
                 labels = () if number else metadata.class_names
                 endings += [Ending((), stands_alone=True)] * (metadata.even_odds is not None and not number)
             size = math.prod(sides)
-            outputs.append(
-                OutputForm(dropped[0].output, size, size == max(sides, default=1), endings, labels)
-            )
+            is_vector = size == max(sides, default=1) and tensor not in kept
+            outputs.append(OutputForm(dropped[0].output, size, is_vector, endings, labels))
         self.outputs = outputs
         return self.form, outputs
 
     def run(self, values: Array, output: int) -> Array:
         if self.source.refusals:
             raise Refusals(self.source.refusals)
-        executor = Executor(self.graph, min(len(values), LARGEST_BATCH))
-        return executor.run(values, [executor.outputs[output]])[0].reshape(len(values), -1)
+        executor = Executor(
+            part(self.graph, [self.graph.graph.output[output].name]), min(len(values), LARGEST_BATCH)
+        )
+        return executor.run(values)[0].reshape(len(values), -1)
 
     def convert(self, plan: ConversionPlan) -> OnnxConversion:
         """Raises `Refusals` with every reason, if there are any."""
@@ -132,20 +143,21 @@ class OnnxNetwork:
         builder = Builder(is_exact=False, respell=explicit, label="the input", refusals=refusals)
         given = RealInput(builder, form.shape, plan.pixel_values)
         first = given.tensor(input_places(form.shape, form.sizes, form.channels_first), levels)
-        ends = read_graph(graph, builder, first, [output.name for output in self.outputs], plan.scores)
+        whole = read_graph(graph, builder, first, [output.name for output in self.outputs], plan.scores)
         if has_no_range and not (refusals and has_picture_shape(form.shape)):
             problem = "the input has no quantizer of 8 bits or fewer, so its range is unknown"
             advice = "give samples with --inputs, labelled --data, or a picture's --scale, such as 1/255"
             refusals.append(Refusal("", problem, advice))
-        builder.refuse_if_any()
-        assert given.table is not None
-        nodes, port = builder.needed(node for node, _ in ends), None
+        front, port = cut(builder, whole, given.table), None
         if given.thresholds is not None:
             port = Input(form.sizes, given.thresholds, form.channels_first, False, form.dtype)
-        model = builder.model(nodes, given.table, ends)
-        model = replace(model, preprocessing=dict(form.preprocessing), source_input=port)
-        witnesses = {node: builder.witnesses[node] for node in nodes if node in builder.witnesses}
-        return OnnxConversion(model, self, graph, nodes, witnesses, [*notes, *_tie_notes(builder.near_ties)])
+        model = replace(front.model, preprocessing=dict(form.preprocessing), source_input=port)
+        if front.host:
+            host = part(graph, front.left, inputs=front.passed).SerializeToString()
+            finals = [FinalOutput(output.name, (), "float32") for output in self.outputs]
+            model = replace(model, tail=front.tail("onnx", host, finals))
+        witnesses = {node: builder.witnesses[node] for node in front.nodes if node in builder.witnesses}
+        return OnnxConversion(model, self, graph, front, witnesses, [*notes, *_tie_notes(builder.near_ties)])
 
 
 @dataclass(frozen=True)
@@ -155,9 +167,13 @@ class OnnxConversion:
     model: Model
     source: OnnxNetwork
     graph: ModelProto
-    nodes: Sequence[Node]
+    front: Cut[str]
     witnesses: dict[Node, Tensor]
     notes: list[str]
+
+    @property
+    def host_work(self) -> HostWork | None:
+        return self.front.work
 
     @cached_property
     def real_steps(self) -> list[tuple[float, float]]:
@@ -168,17 +184,25 @@ class OnnxConversion:
         return steps
 
     def compare(self, values: Array, codes: Array, agreement: Agreement) -> Iterator[WholeRuns]:
-        source = self.source
-        executor = Executor(self.graph, min(len(values), LARGEST_BATCH), source.source.kernels)
-        original = None if self.graph is source.graph else Executor(source.graph, executor.batch)
-        names = [*executor.outputs, *(tensor.name for tensor in self.witnesses.values())]
+        source, inner = self.source, [tensor.name for tensor in self.witnesses.values()]
+        finals = [value.name for value in self.graph.graph.output]
+        own = {output.name: final for output, final in zip(source.outputs, finals, strict=True)}
+        pairs = zip(self.model.results, self.front.tensors, strict=True)
+        ends = [own.get(port.name, tensor) for port, tensor in pairs]
+        front = part(self.graph, ends, kept=inner)
+        executor = Executor(front, min(len(values), LARGEST_BATCH), source.source.kernels)
+        original = None if self.graph is source.graph else Executor(part(source.graph, ends), executor.batch)
         for start in range(0, len(values), executor.batch):
-            part = slice(start, start + executor.batch)
-            tensors = dict(zip(names, executor.run(values[part], names), strict=True))
-            compare_layers(agreement, self.model, self.nodes, self.witnesses, codes[part], tensors)
-            theirs = original.run(values[part]) if original else [tensors[name] for name in executor.outputs]
-            answers = source.post_processing.answers(dict(zip(executor.outputs, theirs, strict=True)))
-            yield WholeRuns(listed(predict(on_codes(self.model), codes[part])), theirs, answers)
+            some = slice(start, start + executor.batch)
+            tensors = dict(zip([*ends, *inner], executor.run(values[some], [*ends, *inner]), strict=True))
+            compare_layers(agreement, self.model, self.front.nodes, self.witnesses, codes[some], tensors)
+            theirs = original.run(values[some]) if original else [tensors[name] for name in ends]
+            known, tail = dict(zip(ends, theirs, strict=True)), None
+            if self.model.tail and start < WHOLE_RUNS:
+                known = whole_runs(source.graph, values[some][: WHOLE_RUNS - start], [*ends, *finals])
+                tail = TailRuns([known[name] for name in ends], [known[name] for name in finals])
+            answers = source.post_processing.answers(known)
+            yield WholeRuns(listed(predict(on_codes(self.model), codes[some])), theirs, answers, tail)
 
 
 def _tie_notes(labels: Sequence[str]) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """The nodes that import drops from a graph's end: what each does, and what they make of the last layer."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +10,7 @@ from qonnx.core.onnx_exec import execute_onnx
 
 from bitvgg_golden.maps import Array
 
-from ...importing.endings import ADVICE, Ending, EndingKind, EndingStep, judge_ending
+from ...importing.endings import Ending, EndingKind, EndingStep, ending_advice, judge_ending
 from ...lowering.refusals import Refusal
 from ..cleaning import clean, known_shapes, qonnx_errors
 from ..nodes import attributes, describe
@@ -27,6 +27,20 @@ _KINDS = {
     "QuantizeLinear": EndingKind.QUANTIZE,
 }
 _KEEP_FRACTIONS = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16)
+
+
+def with_endings(source: OnnxFile, outputs: Collection[str]) -> OnnxFile:
+    """Its graph goes on to those of the file's `outputs`."""
+    dropped: dict[str, list[DroppedNodes]] = {}
+    for tensor, chain in ((tensor, chain) for tensor, chains in source.dropped.items() for chain in chains):
+        end, kept = (chain.output, chain._replace(nodes=())) if chain.output in outputs else (tensor, chain)
+        dropped.setdefault(end, []).append(kept)
+    model = ModelProto()
+    model.CopyFrom(source.model)
+    del model.graph.node[:], model.graph.output[:]
+    model.graph.node.extend(needed_nodes(source.whole, dropped))
+    model.graph.output.extend(ValueInfoProto(name=name) for name in dropped)
+    return replace(source, model=model, dropped=dropped)
 
 
 class PostProcessing:
@@ -60,6 +74,11 @@ class PostProcessing:
         for tensor, chain in chains:
             self._endings[tensor][chain.output] = self._judged(tensor, chain)
 
+    @property
+    def needing_tails(self) -> set[str]:
+        """The file's outputs whose post-processing cannot be dropped."""
+        return {name for some in self._endings.values() for name, one in some.items() if one.needs_tail}
+
     def endings(self, tensor: str) -> list[Ending]:
         return list(self._endings[tensor].values())
 
@@ -69,7 +88,7 @@ class PostProcessing:
             (tensor, output, ending)
             for tensor, endings in self._endings.items()
             for output, ending in endings.items()
-            if self._is_vector(tensor)
+            if tensor in tensors and self._is_vector(tensor)
         ]
         if not wanted:
             return []
@@ -101,7 +120,7 @@ class PostProcessing:
         ending = judge_ending(steps, math.prod(self._shapes[tensor][1:]), self._is_vector(tensor))
         if ending.problem:
             step, problem = ending.problem
-            self.refusals.append(Refusal(step.origin, problem, ADVICE))
+            self.refusals.append(Refusal(step.origin, problem, ending_advice(tensor)))
         return replace(ending, roundings=tuple(filter(None, map(self._rounding, chain.nodes))))
 
     def _rounding(self, node: NodeProto) -> tuple[float, float, float] | None:

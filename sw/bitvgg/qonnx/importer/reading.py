@@ -17,11 +17,13 @@ from bitvgg_golden.ports import DTYPES
 from ...lowering import rules
 from ...lowering.builder import Builder
 from ...lowering.coding import sealed
-from ...lowering.outputs import End, output, require_change
+from ...lowering.cutting import SourceGraph
+from ...lowering.outputs import End, output
 from ...lowering.refusals import Refusal
 from ...lowering.tensors import GraphInput, Tensor, channels_first
 from ..cleaning import known_shapes
 from ..nodes import describe
+from .cutting import source_operations
 from .endings import POST_PROCESSING, integer_tail, needed_nodes
 from .operators import Call, reads
 
@@ -30,7 +32,7 @@ _WITH_WEIGHTS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 
 def read_graph(
     model: ModelProto, builder: Builder, first: Tensor, names: Sequence[str], scores: int | None
-) -> list[End]:
+) -> SourceGraph[str]:
     """From its input `first` to its outputs, under those `names`. Number `scores` has classes."""
     return _NodeReader(model, builder).read(first, names, scores)
 
@@ -54,41 +56,64 @@ class _NodeReader:
         )
         self.tensors: dict[str, Tensor] = {}
 
-    def read(self, first: Tensor, names: Sequence[str], scores: int | None) -> list[End]:
+    def read(self, first: Tensor, names: Sequence[str], scores: int | None) -> SourceGraph[str]:
         builder, weighted = (
             self.builder,
             [node.input[0] for node in self.nodes if node.op_type in _WITH_WEIGHTS],
         )
         early = {node.output[0] for node in needed_nodes(self.graph, weighted)}
-        screened = {refusal.label for refusal in builder.refusals}
+        screened = self._screened()
         self._keep(self.graph.input[0].name, first)
         for node in self.nodes:
             made: Sequence[Tensor] = ()
             with builder.reading(describe(node)):
-                is_screened = any(label.startswith(f"node {node.name!r} (") for label in screened)
-                made = () if is_screened else self._read_node(node, node.output[0] not in early)
+                made = (
+                    () if describe(node) in screened else self._read_node(node, node.output[0] not in early)
+                )
             for name, given in zip_longest(node.output, made):
                 if tensor := given or self._stand_in(node, name):
                     self._keep(name, tensor)
 
-        results, producers = [], {name: node for node in self.nodes for name in node.output}
-        for number, (name, given, (end, terms)) in enumerate(
-            zip(names, self.graph.output, self.ends, strict=True)
-        ):
-            if end in self.tensors and end in producers:
-                with builder.reading(describe(producers[end])):
-                    dtype = self._dtype(given.name).name
-                    port = Output(0, given.name, dtype=dtype if dtype in DTYPES else "float32")
-                    last, port = output(
-                        builder, self.tensors[end], port, splits_logit=number == scores, integer_terms=terms
-                    )
-                    require_change(last)
-                    results.append((last, replace(port, name=name)))
-            elif not builder.refusals:
-                builder.refusals.append(
-                    Refusal("", f"output {name!r} is not computed from the input", "remove it")
-                )
-        return results
+        finals = [end for end, _ in self.ends]
+
+        def end(tensor: str, number: int | None) -> End:
+            if number is None:
+                require(self._dtype(tensor).name in DTYPES, "the tail cannot read it")
+                return self._end(tensor, tensor, f"{tensor}/cut" if tensor in names else tensor)
+            given, terms = self.graph.output[number].name, self.ends[number][1]
+            return self._end(tensor, given, names[number], number == scores, terms)
+
+        operations = list(source_operations(self.nodes, self.shapes, screened))
+        named = dict(zip(finals, names, strict=True))
+        return SourceGraph(self.graph.input[0].name, operations, finals, end, lambda t: named.get(t, t))
+
+    def _screened(self) -> set[str]:
+        """The labels of the nodes that stand in for those which loading refused."""
+        labels = set()
+        for refusal in self.builder.refusals:
+            for node in self.nodes:
+                if node.op_type == "Identity" and refusal.label.startswith(f"node {node.name!r} ("):
+                    refusal.is_limit, refusal.met_at = True, describe(node)
+                    labels.add(describe(node))
+        return labels
+
+    def _end(
+        self,
+        tensor: str,
+        given: str,
+        name: str,
+        is_scores: bool = False,
+        terms: Sequence[Array] | None = None,
+    ) -> End:
+        """`tensor`, with any integer `terms`, is the graph's `given`, and the model's `name`."""
+        if tensor not in self.tensors or tensor == self.graph.input[0].name:
+            raise Refusal("", f"output {name!r} is not computed from the input", "remove it")
+        dtype = self._dtype(given).name
+        port = Output(0, given, dtype=dtype if dtype in DTYPES else "float32")
+        node, port = output(
+            self.builder, self.tensors[tensor], port, splits_logit=is_scores, integer_terms=terms
+        )
+        return node, replace(port, name=name)
 
     def _keep(self, name: str, tensor: Tensor) -> None:
         tensor = tensor.named(name)
@@ -110,12 +135,15 @@ class _NodeReader:
             return ()
         if not any(isinstance(operand, Tensor) for operand in operands):
             raise Refusal(
-                "", "it computes a constant in a way that is not folded", "export with constant folding"
+                "",
+                "it computes a constant in a way that is not folded",
+                "export with constant folding",
+                is_limit=True,
             )
         sizes = [own for own in map(self._sizes, node.output) if own is not None]
         if len(sizes) < len(node.output):
             advice = "check that its sizes fit its input, and keep the batch as the first axis"
-            raise Refusal("", "its output has no fixed shape of one row per input", advice)
+            raise Refusal("", "its output has no fixed shape of one row per input", advice, is_limit=True)
         call = Call(self.builder, node, operands, sizes, self._dtype(node.output[0]), is_last, self.opset)
         try:
             made = reads.functions[node.op_type](call)

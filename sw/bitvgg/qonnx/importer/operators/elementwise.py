@@ -48,7 +48,7 @@ def _multiply(call: Call) -> Tensor:
 @reads(Family.ARITHMETIC, "Div")
 def _divide(call: Call) -> Tensor:
     if call.dtype.kind != "f":
-        raise Refusal("", "it divides integers", "cast them to float32 first")
+        raise Refusal("", "it divides integers", "cast them to float32 first", is_limit=True)
     if isinstance(call.operands[1], Tensor):
         return _of_one_value(call, np.divide, rules.CONSTANT_DIVISOR)
     return call.data.then(over(call.label, call.divisor(1)))
@@ -153,7 +153,9 @@ def _cast(call: Call) -> Tensor:
         return call.data.then(Step(call.label, np.trunc, even=False))
     levels = call.data.levels()
     if levels is None or not np.array_equal(levels.astype(call.dtype), levels):
-        raise Refusal("", f"its cast to {call.dtype} changes values", "keep the network in float32")
+        raise Refusal(
+            "", f"its cast to {call.dtype} changes values", "keep the network in float32", is_limit=True
+        )
     return call.data
 
 

@@ -90,7 +90,9 @@ def _thresholds(call: Call) -> Tensor:
 @reads(Family.QUANTIZER, "QuantizeLinear")
 def _quantize(call: Call) -> Tensor:
     if call.dtype not in (np.int8, np.uint8):
-        raise Refusal("", f"it quantizes to {call.dtype}", "quantize the activations to int8 or uint8")
+        raise Refusal(
+            "", f"it quantizes to {call.dtype}", "quantize the activations to int8 or uint8", is_limit=True
+        )
     scale, zero = _scale_and_zero(call)
     least, most = np.iinfo(call.dtype).min, np.iinfo(call.dtype).max
     return call.data.then(
