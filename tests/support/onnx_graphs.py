@@ -6,6 +6,7 @@ import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 from qonnx.core.modelwrapper import ModelWrapper
 from qonnx.core.onnx_exec import execute_onnx
+from qonnx.transformation.infer_shapes import InferShapes
 from qonnx.util.cleanup import cleanup_model
 
 from bitvgg.batches import on_codes
@@ -130,6 +131,15 @@ def qonnx_outputs(path, inputs):
         model = cleanup_model(model, override_inpsize=len(inputs))
     results = execute_onnx(model, {"global_in": inputs.reshape(model.get_tensor_shape("global_in"))})
     return [results[output.name] for output in model.graph.output]
+
+
+def untouched_outputs(path, batch):
+    """For one batch of the file's own size, with no clean-up that might want a batch axis."""
+    file = onnx.load(path)
+    names = [output.name for output in file.graph.output]
+    del file.graph.output[:]
+    tensors = execute_onnx(ModelWrapper(file).transform(InferShapes(), cleanup=False), {"x": batch}, True)
+    return [tensors[name] for name in names]
 
 
 def model_outputs(model, values):

@@ -58,7 +58,10 @@ def model_header(model: Model, executable: Executable, file_bytes: int, name: st
             {"THRESHOLD_ROWS": len(thresholds), "THRESHOLDS": thresholds.shape[1]},
             f"extern const double {name}_thresholds[{prefix}THRESHOLD_ROWS][{prefix}THRESHOLDS];",
         )
-    group("The outputs.", {"OUTPUTS": len(outputs), "LARGEST_OUTPUT_BYTES": max(a.nbytes for a in outputs)})
+    about = (
+        "The engine's outputs. The source network's tail is left to you." if model.tail else "The outputs."
+    )
+    group(about, {"OUTPUTS": len(outputs), "LARGEST_OUTPUT_BYTES": max(a.nbytes for a in outputs)})
     for index, (output, values) in enumerate(zip(model.results, outputs, strict=True)):
         sides = dict(zip(("ROWS", "COLUMNS", "CHANNELS"), (1, 1, *values.shape[1:])[-3:], strict=True))
         facts: dict[str, int | str] = {

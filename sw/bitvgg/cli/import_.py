@@ -87,7 +87,7 @@ def run(args: argparse.Namespace) -> Outcome:
         args.limit,
         head=args.head,
     )
-    report = import_network(_read_network(args.graph, args.outputs), options)
+    report = import_network(read_network(args.graph, args.outputs), options)
     if not (problem := report.agreement.problem):
         save_model(report.model, args.output)
     verdict = f"Nothing was written: {problem}" if problem else f"Wrote {args.output}"
@@ -95,7 +95,7 @@ def run(args: argparse.Namespace) -> Outcome:
     return Outcome(data, "\n".join([*report.lines(), verdict]), not problem)
 
 
-def _read_network(path: Path, outputs: list[str] | None) -> "SourceNetwork":
+def read_network(path: Path, outputs: list[str] | None = None) -> "SourceNetwork":
     """Each front end needs an extra of its own."""
     if _is_litert(path):
         from ..litert.importer import LitertNetwork

@@ -16,6 +16,7 @@ from ..compiler.estimate import LayerCost, estimate
 from ..heads import ImportedHead
 from ..model_kinds import is_imported_detector
 from ..shipped import load_model
+from ..tails import tail_note, tail_operators
 from .arguments import DEFAULT_CONFIG, add_board_argument, add_config_argument, positive_int
 from .printing import Outcome, dimensions, table
 
@@ -67,6 +68,7 @@ def run(args: argparse.Namespace) -> Outcome:
         "peak_cycles": cost.peak_cycles,
         "tiles": cost.tiles,
         "resident_tiles": cost.resident_tiles,
+        "tail": tail_operators(model),
     }
     header = ["layer", "output", "bits", "weights", "weight bits", "MACs", "cycles", "lane use", "limited by"]
     rows = [["input", dimensions(model.input_shape), model.input_bits, *[""] * 6], *map(_row, cost.layers)]
@@ -80,7 +82,7 @@ def run(args: argparse.Namespace) -> Outcome:
     if is_imported_detector(model):
         head = ImportedHead.of(model)
         data["head"], summary = head.kind, f"{head}.\n{summary}"
-    return Outcome(data, f"{table(header, rows)}\n\n{summary}")
+    return Outcome(data, f"{table(header, rows)}\n\n{summary}{tail_note(model)}")
 
 
 def _row(layer: LayerCost) -> list[object]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from bitvgg_golden.files import check_writable
 
 from ..shipped import load_model
+from ..tails import tail_note, tail_operators
 from .arguments import add_model_argument
 from .printing import Outcome
 
@@ -44,8 +45,9 @@ def run(args: argparse.Namespace) -> Outcome:
     data = {
         "file": str(args.output) if passed else None,
         "operators": operators,
+        "tail": tail_operators(model),
         "exact": not args.float_scores,
         "images": check.inputs,
         "agreement": 100 * check.same_predictions / check.inputs,
     }
-    return Outcome(data, "\n".join(lines), passed)
+    return Outcome(data, "\n".join(lines) + tail_note(model), passed)

@@ -61,12 +61,13 @@ class Imported:
     examples: Examples | None
     notes: Sequence[str]
 
+    def probes(self) -> Array:
+        port, shape = self.model.source_input, self.model.input_shape
+        return probe_values(port, shape) if port and not port.is_picture else probe_images(shape)
+
     def check(self, *batches: Array) -> Agreement:
         """On uint8 pictures or batches of the network's own input; by default on noise."""
-        model, port = self.model, self.model.source_input
-        if not batches:
-            shape = model.input_shape
-            batches = (probe_values(port, shape) if port and not port.is_picture else probe_images(shape),)
+        model, batches = self.model, batches or (self.probes(),)
         agreement = Agreement(self.network.runtime, self.network.is_exact)
         step, total = max(1, VALUES_PER_PART // math.prod(model.input_shape)), sum(map(len, batches))
         with progress_bar(total=total, desc="checking", unit="input", delay=1, leave=False) as progress:
@@ -170,8 +171,8 @@ class _Import:
             model = with_pixel_table(model, form, convention)
         elif port and form.coding and port.dtype != "float32":
             model = replace(model, source_input=replace(port, real_range=form.coding.real_range))
-        model = self._with_head(model, conversion, meaning)
         first = next((n for n, output in enumerate(model.results) if output.name == self.scores.name), None)
+        model = self._with_head(model, conversion.real_steps[first or 0], meaning)
         if first is not None:
             model = self._with_classes(model, conversion, meaning, first)
         elif self.options.class_names and not is_imported_detector(model):
@@ -286,12 +287,8 @@ class _Import:
         )
         return meaning
 
-    def _with_head(self, model: Model, conversion: Conversion, meaning: InputMeaning) -> Model:
-        options, step, stated = (
-            self.options,
-            conversion.real_steps[self.first],
-            self.network.head_statements(),
-        )
+    def _with_head(self, model: Model, step: tuple[float, float], meaning: InputMeaning) -> Model:
+        options, stated = self.options, self.network.head_statements()
         model = HeadSearch(
             model, self.scores, step, meaning.convention, stated, options.head, options.class_names
         ).result()

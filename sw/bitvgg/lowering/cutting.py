@@ -184,7 +184,10 @@ class _Cutter(Generic[_T]):
 
     def _refusals(self, remark: str = "") -> BitvggError:
         """With no whole model to show, each layer goes before the engine alone."""
-        found = [*self.builder.refusals, *self.at_outputs]
+        found, known = [*self.builder.refusals, *self.at_outputs], len(self.at_outputs)
+        for number, tensor in enumerate(self.graph.finals):
+            self._attempt(tensor, number)
+        found += [refusal for refusal in self.at_outputs[known:] if refusal.is_limit]
         return Refusals(
             [*found, *self.over_limits, *(self.builder.refused_drafts() if found else ())], remark
         )

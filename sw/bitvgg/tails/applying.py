@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from threading import Lock
 from weakref import WeakKeyDictionary
 
@@ -58,11 +58,12 @@ def tail_operators(model: Model) -> list[str]:
     return list(model.tail.operators) if model.tail else []
 
 
+def tail_lines(operators: Sequence[str]) -> list[str]:
+    """What a command that covers only the engine's part says of the rest, if there is any."""
+    tail = f"tail of {counted(len(operators), 'operator')}"
+    return [f"This covers the engine's part. `run` adds the model's {tail}, on the host."] * bool(operators)
+
+
 def tail_note(model: Model) -> str:
-    """A line to end the report of a command that covers only the engine's part, if there is another."""
-    if not model.tail:
-        return ""
-    return (
-        f"\nThis covers the engine's part. `run` adds the model's tail of"
-        f" {counted(len(model.tail.operators), 'operator')}, on the host."
-    )
+    """The same, to follow other text."""
+    return "".join(f"\n{line}" for line in tail_lines(tail_operators(model)))

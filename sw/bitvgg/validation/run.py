@@ -9,6 +9,7 @@ from bitvgg_target.isa import ENGINE_VERSION
 from ..backends import Backend
 from ..backends.accelerator import Accelerator
 from ..shipped import load_model
+from ..tails import tail_operators
 from .comparison import Report, validate
 from .diagnosis import WaveformRecorder, cause_of, diagnose
 from .report_files import ReportFiles
@@ -32,7 +33,7 @@ def run_validation(
     """
     with reports.following(verdict):
         model = load_model(verdict.model)
-        verdict.model_hash = model_hash(model)
+        verdict.model_hash, verdict.tail = model_hash(model), tail_operators(model)
         vectors = load_vectors(verdict.vectors)
         vectors.check_made_for(model)
         with open_backend(model) as backend:

@@ -7,6 +7,7 @@ from typing import Any
 
 from bitvgg_golden.wording import counted
 
+from ..tails import tail_lines
 from .comparison import Report
 from .diagnosis import Diagnosis
 
@@ -40,6 +41,7 @@ class Verdict:
     rtl: str | None = None
     date: str = field(default_factory=lambda: datetime.now().astimezone().isoformat(timespec="seconds"))
     model_hash: str | None = None
+    tail: list[str] = field(default_factory=list)
     hardware: Hardware | None = None
     report: Report | None = None
     diagnosis: Diagnosis | None = None
@@ -105,7 +107,8 @@ class Verdict:
 
     def findings(self) -> list[str]:
         """All that is known before a diagnosis."""
-        return [*self._result(), *([f"RTL: {self._rtl_origin}"] if self.rtl else [])]
+        rtl = [f"RTL: {self._rtl_origin}"] if self.rtl else []
+        return [*self._result(), *rtl, *tail_lines(self.tail)]
 
     def _result(self) -> list[str]:
         report = self.report
@@ -141,6 +144,7 @@ class Verdict:
             "hardware_checked": hardware is not None,
             **self.provenance,
             "rtl": self.rtl,
+            "tail": self.tail,
             "simulated": self.simulated,
             "config": hardware and hardware.config,
             "clock_mhz": hardware and hardware.clock_mhz,

@@ -13,7 +13,7 @@ from bitvgg.qonnx.importer import post_processing
 from bitvgg_golden import predict
 from support import litert_graphs
 from support.colour_networks import COLOURS, litert_graph
-from support.onnx_graphs import Graph, random_images
+from support.onnx_graphs import Graph, as_input, random_images, untouched_outputs
 
 
 def logits(count=3):
@@ -46,10 +46,24 @@ KEEPING = {
 }
 
 
-@pytest.mark.parametrize("reason", CHANGING)
-def test_an_ending_that_changes_the_answer_is_refused(tmp_path, reason):
-    with pytest.raises(BitvggError, match=f"^node .*{reason}.*would change the answer"):
-        import_model(CHANGING[reason](logits()).save(tmp_path))
+@pytest.mark.parametrize("reason", [reason for reason in CHANGING if "compare" in reason])
+def test_an_ending_across_the_batch_is_refused(tmp_path, reason):
+    path = CHANGING[reason](logits()).save(tmp_path)
+    with pytest.raises(BitvggError, match=f"^node .*{reason}.*would change the answer.*--outputs") as caught:
+        import_model(path)
+    assert import_model(path, outputs=str(caught.value).split()[-1:]).class_names
+
+
+@pytest.mark.parametrize("reason", [reason for reason in CHANGING if "compare" not in reason])
+def test_an_ending_that_changes_the_answer_is_a_tail_and_gives_no_class(bitvgg, tmp_path, reason):
+    path, values = CHANGING[reason](logits()).save(tmp_path), as_input(random_images((4, 4, 3), 8))
+    bitvgg(f"import {path} -o m.bvgg")
+    np.save("x.npy", values)
+    bitvgg("run m.bvgg x.npy -o y.npy")
+    wanted = [untouched_outputs(path, one[None])[0] for one in values]
+    np.testing.assert_array_equal(np.load("y.npy"), np.concatenate(wanted), strict=True)
+    assert "comes from its tail" in bitvgg.refusal(f"classify m.bvgg {next(Path('data').rglob('*.png'))}")
+    assert "--outputs" in bitvgg.refusal(f"import {path} -o m.bvgg --classes a,b,c")
 
 
 @pytest.mark.parametrize("name", KEEPING)

@@ -8,9 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bitvgg.importing import ImportOptions, import_network
 from bitvgg.lowering.refusals import Refusals
 from bitvgg.qonnx import import_model
 from bitvgg.qonnx.importer import loading
+from bitvgg.qonnx.importer.network import OnnxNetwork
 from bitvgg_golden import BitvggError
 from support.onnx_graphs import DATA, Graph
 
@@ -70,7 +72,7 @@ REFUSALS = {
     "not quantized": lambda g: (
         g.conv(4, 4, pad=1).quant(1.0, 8).conv(4, 4, pad=1, **BAD).op("Relu").dense(256, 3)
     ),
-    "quantizer of at most 8": lambda g: (
+    "output is not quantized": lambda g: (
         g.conv(4, 4, pad=1).quant(1.0, 8).conv(4, 4, pad=1, **BAD).quant(0.01, 12).dense(256, 3)
     ),
     "one quantizer with one scale": lambda g: g.conv(4, 4, pad=1).quant(PER_CHANNEL, 4).dense(256, 3, **BAD),
@@ -84,11 +86,28 @@ REFUSALS = {
     "sizes fit its input": lambda g: g.dense(100, 3, **BAD),
 }
 
+SMALL_TAILS = (
+    *(
+        "not quantized before",
+        "across channels",
+        "window is dilated",
+        "neither first nor last",
+        "not quantized",
+    ),
+    *("output is not quantized", "uneven", "towards or away from zero", "unquantized output is clamped"),
+)
+
 
 @pytest.mark.parametrize("reason", REFUSALS)
-def test_a_refusal_names_the_node_and_the_reason(tmp_path, reason):
+def test_a_refusal_or_a_tail_names_the_node_and_the_reason(tmp_path, reason):
+    path = REFUSALS[reason](start()).save(tmp_path)
+    if reason in SMALL_TAILS:
+        report = import_network(OnnxNetwork(path), ImportOptions())
+        assert report.checked_model().tail and report.host_work.causes[0].startswith("node 'culprit' ")
+        assert reason in report.host_work.causes[0]
+        return
     with pytest.raises(BitvggError, match=f"^node 'culprit' .*{reason}"):
-        import_model(REFUSALS[reason](start()).save(tmp_path))
+        import_model(path)
 
 
 def test_one_run_gives_every_reason_with_what_to_do(tmp_path):

@@ -4,6 +4,7 @@ Every tensor between the layers holds the golden model's codes. Their sums stay 
 them exactly in any order of summation.
 """
 
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,6 +44,8 @@ def export_model(model: Model, path: str | Path, *, float_scores: bool = False) 
     With `float_scores`, the outputs are float32 values such as logits, for tools without integer operators.
     Those are rounded, so a near tie can go to another class.
     """
+    if model.tail:
+        warnings.warn("the graph ends where the engine does, ahead of the model's tail", stacklevel=2)
     save_graph(build_graph(model, float_scores), path)
 
 
