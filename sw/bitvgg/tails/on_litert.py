@@ -19,8 +19,9 @@ class LitertTail:
         model = schema.Model.GetRootAs(graph)
         require(model.SubgraphsLength() == 1, "it holds loops or conditions")
         for code in map(model.OperatorCodes, range(model.OperatorCodesLength())):
-            name = (code.CustomCode() or b"").decode(errors="replace")
-            require(name in ("", DETECTION_OPERATOR), f"it holds the custom operator {name!r}")
+            if schema.BuiltinOperator.CUSTOM in (code.BuiltinCode(), code.DeprecatedBuiltinCode()):
+                name = (code.CustomCode() or b"").decode(errors="replace")
+                require(name == DETECTION_OPERATOR, f"it holds the custom operator {name!r}")
         self._interpreter = Interpreter(
             model_content=graph,
             experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
