@@ -1,5 +1,6 @@
 """What the engine cannot run stays on the host, and `run` still gives what the source's runtime gives."""
 
+import gc
 import re
 import subprocess
 from dataclasses import replace
@@ -70,7 +71,7 @@ LITERT_TAILS = {
     "floats": (lambda g, x: [in_floats(g, x)], "litert"),
     "integers": (lambda g, x: [best_places(g, x)], "litert"),
     "sizes": (lambda g, x: [sized_by_an_earlier_map(g, x)], "litert"),
-    "a limit of the engine": (lambda g, x: [g.pool(x, size=(1, 1), stride=(1, 40))], "litert"),
+    "a limit of the engine": (lambda g, x: [g.conv(g.conv(x, 1), 1, size=(1, 40))], "litert"),
 }
 
 
@@ -279,6 +280,7 @@ def test_only_a_tail_that_computes_needs_an_extra_and_it_starts_one_process(tmp_
         run(decoding, INT8)
     assert np.array_equal(run(decoding, INT8), first)
     del decoding
+    gc.collect()
     assert started[1].poll() is not None
 
 
