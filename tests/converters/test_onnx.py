@@ -42,8 +42,9 @@ class Branching(nn.Module):
         self.stem = nn.Sequential(nn.Conv2d(3, 8, 3), nn.ReLU(), nn.MaxPool2d(2, 2, 1, ceil_mode=True))
         self.block = nn.Sequential(nn.Conv2d(8, 8, 3, padding=1, groups=8), nn.LeakyReLU(0.1))
         self.gate = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Conv2d(8, 8, 1), nn.Sigmoid())
+        # A mean of nine values is never on a tie, where float32 may take either code.
         self.head = nn.Sequential(
-            nn.AvgPool2d(2, 3), nn.Flatten(), nn.Linear(64, 9), nn.ReLU(), nn.Linear(9, 1)
+            nn.AvgPool2d(3, 4), nn.Flatten(), nn.Linear(16, 9), nn.ReLU(), nn.Linear(9, 1)
         )
 
     def forward(self, x):

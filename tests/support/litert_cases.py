@@ -42,6 +42,13 @@ def _causal(g, x, gap):
     return g.combine("ADD", made, g.constant([9, -70, 0, 33], "int8", 0.01), "RELU")
 
 
+def _each_step(g, x):
+    """With an open batch, the file states 1 for the number of steps too."""
+    rows = g.operator("RESHAPE", [x, g.constant((-1, 3))], g.like(x, (1, 3)))
+    g.tensors[rows].shapeSignature = [-1, 3]
+    return g.reshape(g.dense(rows), 12, 5)
+
+
 def _dead_channels(g, x):
     """As a pruned network has them: tiny scales, and biases that are huge in their units."""
     scales = [1e-3, 2e-6, 4e-7, 1e-8, 3e-9, 1e-12, 0]
@@ -310,6 +317,7 @@ CASES = {
         lambda g, x: g.dilated(x, [2, 3], [(2, 2), (3, 3)], lambda y: g.depthwise(y, padding="VALID")),
         "conv slice",
     ),
+    "dense on each step of any batch": (SIGNAL, _each_step, "conv"),
     "causal dilation": (SIGNAL, lambda g, x: _causal(g, x, 4), "conv add"),
     "causal dilation past the longest kernel": (
         (60, 3),

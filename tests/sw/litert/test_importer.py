@@ -154,7 +154,7 @@ def _hybrid(g, x):
             "pixel to pixel",
         ),
         ("int8", lambda g, x: g.mean(x, (3,)), "across channels"),
-        ("int8", lambda g, x: g.conv(x, dilation=(16, 1)), "33×3"),
+        ("int8", lambda g, x: g.conv(x, size=(33, 3)), "33×3"),
         ("int8", lambda g, x: g.conv(x, bias=[2**31 - 1] * 4), "overflow LiteRT's 32 bits"),
         (
             "int8",

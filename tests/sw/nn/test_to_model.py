@@ -158,6 +158,7 @@ NETWORKS = {
     "dropouts": lambda n, x: n.head(n.part(CFARDropout, n.part(nn.Dropout2d, n.block(x)))),
     "centred input": lambda n, x: n.head(n.block((x - 128 / 255) / torch.tensor(0.25).to(x))),
     "normalised input": lambda n, x: n.head(n.block(n.q(n.norm(x), 4, signed=True))),
+    "dilated far": lambda n, x: n.head(n.block(n.block(x, dilation=(1, 17), padding=(1, 17)))),
     "dilated": lambda n, x: n.head(n.block(n.block(x, dilation=(2, 3)))),
     "mirrored edges": lambda n, x: n.head(n.block(n.block(x), padding_mode="reflect")),
     "padded": lambda n, x: n.head(n.block(F.pad(n.block(x), (2, 0, -1, 1, 1, 2)), padding=0)),

@@ -1,15 +1,18 @@
 """Int8 ONNX from onnxruntime's quantizer and from Brevitas, judged by onnxruntime itself."""
 
-import re
-from pathlib import Path
-
 import numpy as np
 import onnx
 import pytest
 import torch
 from brevitas import nn as qnn
 from brevitas.export import export_onnx_qcdq
-from onnxruntime.quantization import QuantFormat, QuantType, quantize_dynamic, quantize_static
+from onnxruntime.quantization import (
+    CalibrationDataReader,
+    QuantFormat,
+    QuantType,
+    quantize_dynamic,
+    quantize_static,
+)
 from torch import nn
 
 from bitvgg.batches import exact_images
@@ -20,7 +23,6 @@ from support.brevitas_networks import fitted
 from support.on_rtl import assert_rtl_equals_golden
 from support.onnx_graphs import as_input, model_outputs, random_images
 
-MANUAL = Path(__file__).parents[3] / "docs" / "qonnx.md"
 SAMPLES = as_input(random_images((10, 12, 3), 32))
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -41,29 +43,36 @@ class FloatNetwork(nn.Module):
         return self.head(self.neck(torch.cat([torch.relu(x + self.block(x)), x], 1)))
 
 
+class Samples(CalibrationDataReader):
+    def __init__(self):
+        self.feeds = ({"x": sample[None]} for sample in SAMPLES)
+
+    def get_next(self):
+        return next(self.feeds, None)
+
+
 @pytest.fixture(scope="module")
-def recipe(tmp_path_factory):
-    """The folder in which the manual's recipe ran, and its variables."""
+def exported(tmp_path_factory):
+    """A float network, and its ONNX file."""
     torch.manual_seed(0)
-    folder, names = tmp_path_factory.mktemp("recipe"), {"samples": SAMPLES}
-    names["network"] = fitted(FloatNetwork(), SAMPLES.shape[1:])
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        exec(re.search(r"```python\n(import torch.*?)```", MANUAL.read_text("utf-8"), re.DOTALL)[1], names)
-    return folder, names
+    network, path = fitted(FloatNetwork(), SAMPLES.shape[1:]), tmp_path_factory.mktemp("float") / "float.onnx"
+    torch.onnx.export(network.eval(), (torch.from_numpy(SAMPLES[:1]),), path, input_names=["x"])
+    return network, path
 
 
 def assert_as_onnxruntime(path):
     assert_rtl_equals_golden(*exact_images(onnx_graphs.assert_as_onnxruntime(path, SAMPLES), SAMPLES[:1]))
 
 
-def test_the_manuals_recipe_follows_the_float_network(recipe):
-    folder, names = recipe
+def test_it_follows_the_float_network(exported, tmp_path):
+    network, path = exported
+    quantize_static(path, tmp_path / "int8.onnx", Samples(), per_channel=True)
+    model = import_model(tmp_path / "int8.onnx", inputs=SAMPLES)
     with torch.no_grad():
-        logits = names["network"](torch.from_numpy(SAMPLES)).numpy()
-    assert np.corrcoef(model_outputs(names["model"], SAMPLES)[0].ravel(), logits.ravel())[0, 1] > 0.98
-    assert names["model"].source_input.is_picture
-    assert_as_onnxruntime(folder / "int8.onnx")
+        logits = network(torch.from_numpy(SAMPLES)).numpy()
+    assert np.corrcoef(model_outputs(model, SAMPLES)[0].ravel(), logits.ravel())[0, 1] > 0.98
+    assert model.source_input.is_picture
+    assert_as_onnxruntime(tmp_path / "int8.onnx")
 
 
 @pytest.mark.parametrize(
@@ -74,17 +83,15 @@ def test_the_manuals_recipe_follows_the_float_network(recipe):
         {"extra_options": {"ActivationSymmetric": True, "AddQDQPairToWeight": True}},
     ],
 )
-def test_other_settings_of_the_quantizer(recipe, tmp_path, options):
-    folder, names = recipe
-    quantize_static(folder / "float.onnx", tmp_path / "a.onnx", names["Samples"](), **options)
+def test_other_settings_of_the_quantizer(exported, tmp_path, options):
+    quantize_static(exported[1], tmp_path / "a.onnx", Samples(), **options)
     assert_as_onnxruntime(tmp_path / "a.onnx")
 
 
-def test_forms_without_fixed_scales_are_told_what_to_do(recipe, tmp_path):
-    folder, _ = recipe
+def test_forms_without_fixed_scales_are_told_what_to_do(exported, tmp_path):
     with pytest.raises(BitvggError, match="weights are not integers"):
-        import_model(folder / "float.onnx")
-    bare = onnx.load(folder / "float.onnx")
+        import_model(exported[1])
+    bare = onnx.load(exported[1])
     # onnxruntime 1.23 transposes a weight, and then trips over its stated shape.
     del bare.graph.value_info[:]
     quantize_dynamic(bare, tmp_path / "dynamic.onnx", op_types_to_quantize=["Conv"])

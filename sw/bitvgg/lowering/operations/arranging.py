@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bitvgg_golden import Conv
+from bitvgg_golden.errors import require
 from bitvgg_golden.maps import Array, Shape, as_map
 from bitvgg_golden.window import Window
-from bitvgg_target.limits import MAX_CHANNELS, MAX_KERNEL
+from bitvgg_target.limits import MAX_CHANNELS, MAX_KERNEL, MAX_LAYERS
 
 from .. import rules
 from ..builder import Builder, unit_terms
@@ -95,6 +96,9 @@ def unbordered(builder: Builder, tensor: Tensor) -> Tensor:
         weights, bits = np.ones((channels, 1, 1, 1), np.int8), source.node.type.bits
         node = source.node
         # One layer pads by no more than a kernel is long.
+        require(
+            max(border.widths) <= MAX_KERNEL * MAX_LAYERS, "its padding is far more than the engine takes"
+        )
         for done in range(0, max(border.widths), MAX_KERNEL):
             widths = tuple(np.subtract(border.widths, done).clip(0, MAX_KERNEL).tolist())
             layer = Conv(weights, unit_terms(channels), bits, widths, pad_code, groups=channels)
