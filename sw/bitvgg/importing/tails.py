@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +35,7 @@ def completed_tail(model: Model, draft: Tail, graph: bytes, may_be_layout: bool)
         samples = _samples(model, draft.inputs, 256 if may_be_layout else 2)
         made = process.run(samples)
         places = _places(process, samples, made) if may_be_layout else None
-    own, outputs = zip(made, places or [None] * len(made), strict=True), []
+    own, outputs = zip_longest(made, places or ()), []
     for output in draft.outputs:
         if port := ports.get(output.name):
             values, picked = port.values(np.zeros((1, *model.shapes[port.source]))), None

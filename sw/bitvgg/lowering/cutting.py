@@ -153,7 +153,8 @@ class _Cutter(Generic[_T]):
         self, left: Sequence[_T], given: Sequence[_T], barred: set[_T]
     ) -> tuple[list[SourceOperation[_T]], list[_T]]:
         """The operations that make `left`, and what they read from the engine, which has `given` anyway."""
-        wanted, host, passed = set(left), [], set()
+        wanted, host = set(left), []
+        passed: set[_T] = set()
         for one in reversed(self.graph.operations):
             if wanted.isdisjoint(one.outputs):
                 continue

@@ -46,7 +46,7 @@ def run_tail(tail: Tail, values: Mapping[str, Array]) -> list[Array]:
                 _PROCESSES[tail] = RuntimeProcess(tail.runtime, tail.graph.tobytes())
             made = _PROCESSES[tail].run(inputs)
         require(
-            [(part.shape[1:], part.dtype) for part in made] == [(tuple(o.shape), o.dtype) for o in own],
+            [(part.shape[1:], part.dtype.name) for part in made] == [(tuple(o.shape), o.dtype) for o in own],
             "the model's tail gave outputs of other sizes than at its import; cut ahead of it with"
             " `import --outputs`",
         )
