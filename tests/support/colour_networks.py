@@ -87,7 +87,7 @@ def edit_litert(path, change):
     return path
 
 
-def add_metadata(path, mean, std, labels):
+def add_metadata(path, mean, std, labels, file_type=2):
     """As LiteRT's metadata writers lay it out. `labels` are the bytes of their file."""
     builder = flatbuffers.Builder()
 
@@ -107,7 +107,7 @@ def add_metadata(path, mean, std, labels):
     terms = [builder.CreateNumpyVector(np.array(term, np.float32)) for term in (mean, std)]
     normalisation = table({1: table(enumerate(terms))}, {0: 1})
     source = table({3: table({1: table()}, {0: 2}), 4: only(normalisation)})
-    output = table({6: only(table({0: builder.CreateString("labels.txt")}, {2: 2}))})
+    output = table({6: only(table({0: builder.CreateString("labels.txt")}, {2: file_type}))})
     builder.Finish(table({3: only(table({2: only(source), 3: only(output)}))}), file_identifier=b"M001")
 
     def attach(model):

@@ -24,7 +24,8 @@ from .graph import DAMAGE, StoredGraph
 
 SSD_OPERATOR = "TFLite_Detection_PostProcess"
 # Ultralytics' exporter has used each.
-_JSON_FILES, _LITERAL_FILE = ("metadata.json", "TFLITE_ULTRALYTICS_METADATA.json"), "temp_meta.txt"
+_JSON_FILES = ("metadata.json", "TFLITE_ULTRALYTICS_METADATA.json")
+_LITERAL_FILES = ("temp_meta.txt", "meta.txt")
 
 
 def head_statements(graph: StoredGraph) -> HeadStatements:
@@ -51,7 +52,7 @@ def _ssd_operator(graph: StoredGraph) -> SsdOperator | None:
 
 def _archived_fields(content: bytes) -> Mapping[str, object]:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        for name in (*_JSON_FILES, _LITERAL_FILE):
+        for name in (*_JSON_FILES, *_LITERAL_FILES):
             if name in archive.namelist():
                 with archive.open(name) as file:
                     text = file.read(MAX_STATEMENT_BYTES).decode()
