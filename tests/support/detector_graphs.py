@@ -44,9 +44,9 @@ def requantized(graph, scale, zero):
 
 def onnx_conv(graph, inputs, outputs, side, step):
     """Its weights sum to about zero, so that grey gives small values."""
-    weights = graph.random.integers(-60, 61, (outputs, inputs, 1, 1))
+    weights = graph.random.integers(-30, 31, (outputs, inputs, 1, 1))
     weights = (weights - weights.mean(axis=1, keepdims=True).astype(int)).astype(np.int8)
-    weights = graph.side("DequantizeLinear", np.tile(weights, (side, side)), step / side**2)
+    weights = graph.side("DequantizeLinear", np.tile(weights, (side, side)), 2 * step / side**2)
     return requantized(graph.op("Conv", weights, strides=[side] * 2), 1 / 16, np.int8(3))
 
 
@@ -75,9 +75,10 @@ def litert_yolo(path, family, in_pixels=False, anchors_last=False, terms=None):
     terms = yolo_terms(family, 3, in_pixels) if terms is None else terms
     width, each = terms.shape[2], 3 if family == "yolov5" else 1
     levels = [
-        graph.reshape(litert_cells(graph, stride, each * width), HEIGHT * WIDTH // stride**2 * each, width)
+        graph.conv(litert_cells(graph, stride, 32), each * width, (1, 1), scale=0.05, zero=3)
         for stride in (8, 16, 32)
     ]
+    levels = [graph.reshape(level, np.prod(graph.shape(level)) // width, width) for level in levels]
     table = graph.quantize(graph.logistic(graph.concat(levels, 1)), "float32")
     for kind, term in zip(("MUL", "ADD"), terms, strict=True):
         table = graph.operator(
@@ -123,7 +124,7 @@ def stretched(photo):
 
 def in_photo(photo, label, corners, confidence):
     """As `detect` lists an object whose corners are in the photograph's pixels."""
-    box = [round(float(edge)) for edge in np.clip(corners, 0, photo.shape[1::-1] * 2)]
+    box = [round(round(float(edge), 6)) for edge in np.clip(corners, 0, photo.shape[1::-1] * 2)]
     return {"label": label, "box": box, "confidence": round(float(confidence), 4)}
 
 

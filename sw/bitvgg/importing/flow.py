@@ -153,7 +153,9 @@ class _Import:
         self.examples = Examples(data, self.form) if data else None
         self.first = scores_output(self.outputs, self.form)
         self.scores = self.outputs[self.first]
-        self.names = stated_names(self.scores, options.class_names)
+        self.head_statements = network.head_statements()
+        # SSD's vectors hold a value for each box, not for each class.
+        self.names = None if self.head_statements.ssd else stated_names(self.scores, options.class_names)
         self.notes: list[str] = []
 
     def finish(self) -> Imported:
@@ -288,7 +290,7 @@ class _Import:
         return meaning
 
     def _with_head(self, model: Model, step: tuple[float, float], meaning: InputMeaning) -> Model:
-        options, stated = self.options, self.network.head_statements()
+        options, stated = self.options, self.head_statements
         model = HeadSearch(
             model, self.scores, step, meaning.convention, stated, options.head, options.class_names
         ).result()

@@ -20,9 +20,9 @@ from ..importing.head_statements import (
     literal,
     ultralytics_statements,
 )
+from ..tails.on_litert import DETECTION_OPERATOR
 from .graph import DAMAGE, StoredGraph
 
-SSD_OPERATOR = "TFLite_Detection_PostProcess"
 # Ultralytics' exporter has used each.
 _JSON_FILES = ("metadata.json", "TFLITE_ULTRALYTICS_METADATA.json")
 _LITERAL_FILES = ("temp_meta.txt", "meta.txt")
@@ -33,7 +33,9 @@ def head_statements(graph: StoredGraph) -> HeadStatements:
         if operator := _ssd_operator(graph):
             return HeadStatements(graph.statements.value_labels, ssd=operator)
     except DAMAGE:
-        raise BitvggError(f"the options of {SSD_OPERATOR} are damaged; convert the graph again") from None
+        raise BitvggError(
+            f"the options of {DETECTION_OPERATOR} are damaged; convert the graph again"
+        ) from None
     with suppress(*DAMAGE):
         return ultralytics_statements(_archived_fields(graph.content))
     return HeadStatements()
@@ -42,7 +44,7 @@ def head_statements(graph: StoredGraph) -> HeadStatements:
 def _ssd_operator(graph: StoredGraph) -> SsdOperator | None:
     outputs = list(graph.outputs.values())
     for operator in graph.operators:
-        if SSD_OPERATOR in operator.kind and len(set(operator.outputs) & set(outputs)) == 4:
+        if DETECTION_OPERATOR in operator.kind and len(set(operator.outputs) & set(outputs)) == 4:
             stored = schema.Model.GetRootAs(graph.content).Subgraphs(0).Operators(operator.number)
             options = flexbuffers.Loads(stored.CustomOptionsAsNumpy().tobytes())
             rows = 1 if options.get("use_regular_nms") else int(options["max_classes_per_detection"])

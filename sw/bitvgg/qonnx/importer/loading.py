@@ -103,6 +103,7 @@ def load_graph(path: str | Path, chosen: Sequence[str] | None = None) -> OnnxFil
     del model.graph.node[:]
     model.graph.node.extend(needed_nodes(whole, outputs))
     model.graph.output.extend(ValueInfoProto(name=name) for name in outputs)
+    model.metadata_props.extend(file.metadata_props)
     return OnnxFile(model, whole, outputs, metadata, refusals, kernels)
 
 

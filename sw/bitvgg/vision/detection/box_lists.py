@@ -25,7 +25,7 @@ def decode_yolo(
     confidences = scores.max(axis=1)
     found = np.flatnonzero(confidences > least)
     found = found[np.argsort(-confidences[found], kind="stable")[:MAX_YOLO_CANDIDATES]]
-    numbers, boxes = scores[found].argmax(axis=1), values[found, :4].reshape(-1, 2, 2)
+    numbers, boxes = scores[found].argmax(axis=1), values[found, :4].reshape(-1, 2, 2).astype(np.float64)
     boxes = boxes / input_shape[1::-1] if head.in_pixels else boxes
     low, high = boxes[:, 0] - boxes[:, 1] / 2, boxes[:, 0] + boxes[:, 1] / 2
     for index in _unsuppressed(low, high, numbers, SAME_OBJECT_IOUS[head.kind]):

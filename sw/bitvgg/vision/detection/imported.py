@@ -62,5 +62,6 @@ class ImportedDetector(Detector):
         # Rounding must not carry a confidence across the threshold.
         rounded, just_below = round(found.confidence, _DIGITS), self.threshold - 10**-_DIGITS
         confidence = max(rounded, self.threshold) if found.passes else min(rounded, just_below)
-        box = Box.within(picture, left, top, right, bottom)
+        # An edge midway between two pixels must not depend on the last bit.
+        box = Box.within(picture, *(round(edge, 6) for edge in (left, top, right, bottom)))
         return Detection(self.labels[found.number], box, min(confidence, 1.0))

@@ -14,7 +14,7 @@ from support.litert_graphs import litert_values
 from support.onnx_graphs import as_input, run_qonnx
 from support.scenes import run_json, run_refused, save
 
-PHOTOS = {"tall": graphs.picture(77, 140, seed=1), "wide": graphs.picture()}
+PHOTOS = {"tall": graphs.picture(79, 141, seed=1), "wide": graphs.picture()}
 SIDES = [graphs.WIDTH, graphs.HEIGHT] * 2
 
 
