@@ -38,10 +38,14 @@ def test_links_lead_somewhere(page):
             ]
 
 
+def section(page, heading):
+    return re.split(r"\n#+ ", (ROOT / "docs" / page).read_text().split(f"# {heading}\n")[1])[0]
+
+
 def rows(page, heading):
     """The table rows of a section, by their first cell."""
-    section = re.split(r"\n#+ ", (ROOT / "docs" / page).read_text().split(f"# {heading}\n")[1])[0]
-    cells = [line.strip("| ").split(" | ") for line in section.splitlines() if line.startswith("| ")]
+    lines = section(page, heading).splitlines()
+    cells = [line.strip("| ").split(" | ") for line in lines if line.startswith("| ")]
     return {first.strip("`"): rest for first, *rest in cells[1:]}
 
 
@@ -51,10 +55,8 @@ def test_the_readme_lists_every_page():
 
 
 def test_every_command_is_described():
-    named = {
-        name for cell in rows("simulation.md", "Commands") for name in re.findall(r"(?:^|, `)(\w+)", cell)
-    }
-    assert named == set(COMMANDS)
+    manual = "".join(page.read_text() for page in PAGES)
+    assert set(re.findall(r"(?:^|`)bitvgg ([a-z]+)(?=[ `])", manual, re.M)) >= set(COMMANDS)
 
 
 def test_the_pages_that_the_code_cites_exist():

@@ -140,10 +140,10 @@ with that folder on the include path. The top is `{TOP}`.
 |---|---|
 | `aclk`, `aresetn` | The one clock, whose rate goes in the parameter `CLOCK_KHZ`, and a synchronous reset |
 | `s_axi_*` | The processor: AXI4-Lite, 4 KiB of registers |
-| `m_axi_*` | Memory: AXI4, 64-bit data and addresses, bursts of at most 16 beats |
+| `m_axi_*` | Memory: AXI4, 64-bit data and addresses, one ID, bursts of at most 16 beats, 8 in flight |
 | `irq` | Optional. High while an enabled interrupt is pending |
 
-bitvgg's docs/hardware.md has the registers. The Vivado scripts have not been run in Vivado.
+The registers are in bitvgg's `bitvgg_target/registers.py`. The Vivado scripts have not been run in Vivado.
 """
 
 

@@ -60,6 +60,9 @@ class Board:
     """`low_ddr_mib` lie from address 0, and `high_ddr_mib` from HIGH_DDR_ADDRESS.
 
     `preset` is the board in Vivado's catalogue, if it is there, and `settings` go to the processor after it.
+    `control_port` drives the registers at `control_address`, and the engine reaches DDR by `memory_port`.
+    `pll_mhz` is the IO PLL as the board boots, since pynq copies only an overlay's divisors onto it, and
+    `clock_mhz` the default clock. `chip` is the area that there is, and `budget` what `synth` allows.
     """
 
     name: str

@@ -1,4 +1,8 @@
-"""The AXI4-Lite register map. Every access is answered OKAY; an unknown address reads as zero."""
+"""The AXI4-Lite register map. Every access is answered OKAY; an unknown address reads as zero.
+
+Registers are written whole. While the engine is busy they ignore writes, except `CONTROL` and the interrupt's
+two, which are 0 after a reset. The address registers hold the lower 32 bits.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
