@@ -24,7 +24,9 @@ def checked_labels(model: Model, regions: int | None) -> Sequence[str]:
         require(regions is None, "--regions is for classifiers; a detector sees the whole picture")
         return (ImportedHead.of(model) if is_imported_detector(model) else Head.of(model)).classes
     is_row = model.shapes[model.results[0].source][:-1] in ((), (1, 1))
-    if takes_pictures(model) and not is_row and max(graph_shapes(model)[0][:-1], default=1) > 1:
+    shapes = graph_shapes(model)
+    # Saying how pixels become the input would not help a model of several raw maps.
+    if not is_row and max(shapes[0][:-1], default=1) > 1 and (takes_pictures(model) or len(shapes) > 1):
         raise BitvggError(
             f"this model is no detector or classifier: {why_no_head(model)}; `bitvgg run` takes any model"
         )

@@ -13,7 +13,7 @@ from bitvgg.litert import import_model
 from bitvgg.pictures.boxes import Box, Labelled
 from bitvgg.vision.detection.heat_maps import decode_heat_map
 from support import detector_graphs as graphs
-from support.litert_graphs import litert_values
+from support.litert_graphs import Graph, litert_values
 from support.onnx_graphs import as_input, run_qonnx
 from support.scenes import run_json, run_refused, save, save_video
 from support.serving import serving
@@ -91,8 +91,9 @@ def test_a_map_that_may_be_something_else_needs_the_users_word(capsys, tmp_path,
     assert_same(objects(capsys), litert_objects(path, labels, pixels=pixels))
 
 
-def test_raw_grids_are_refused_for_their_anchors(capsys, tmp_path):
-    graph = graphs.litert_input()
+@pytest.mark.parametrize("coding", [{"scale": 1 / 255, "zero": -128}, {"scale": 1, "zero": 0}])
+def test_raw_grids_are_refused_for_their_anchors(capsys, tmp_path, coding):
+    graph = Graph((32, 64, 3), **coding)
     path = graph.save(tmp_path / "g.tflite", *(graphs.litert_cells(graph, stride, 18) for stride in (32, 16)))
     run_json(capsys, "import", path, "-o", "m.bvgg")
     refusal = run_refused(capsys, "detect", "m.bvgg", "photos")
