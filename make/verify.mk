@@ -29,7 +29,7 @@ formal: $(DEV_ENV) ## Prove the lanes' arithmetic, the addressing, the RAMs and 
 icarus: $(SIM_ENV) ## Run vectors in four-state simulation, and check that no X reaches an output
 	$(VERIFY) icarus
 
-netlist: $(SIM_ENV) ## Run vectors on the netlist that Yosys maps for the XC7Z020
+netlist: $(SIM_ENV) ## Run vectors on the netlists that Yosys maps for the 7 series and for the ECP5
 	$(VERIFY) netlist
 
 full-size: $(DEV_ENV) ## The cocotb benches on full, and the area and delay of full and compact against their budgets

@@ -12,7 +12,7 @@ from bitvgg_flow.design import Design
 from bitvgg_golden import BitvggError
 from bitvgg_target.config import CONFIGS, named_config
 
-from . import coverage, formal, four_state, mutation, regression, seed_choice
+from . import coverage, formal, four_state, mutation, netlists, regression, seed_choice
 from .checks import GateResult
 
 
@@ -51,7 +51,8 @@ def _parse() -> argparse.Namespace:
         gate.add_argument("--jobs", type=_at_least(1), default=os.cpu_count() or 1)
     gates.add_parser("formal", help="proofs of the arithmetic, the addressing, the RAMs and the AXI shell")
     gates.add_parser("icarus", help="vectors on the RTL in four-state simulation")
-    gates.add_parser("netlist", help="vectors on the netlist that Yosys maps for the XC7Z020")
+    netlist = gates.add_parser("netlist", help="vectors on Yosys's netlists for the 7 series and the ECP5")
+    netlist.add_argument("--family", choices=list(netlists.FAMILIES), help="just this one")
     return parser.parse_args()
 
 
@@ -77,7 +78,7 @@ def _run(args: argparse.Namespace) -> GateResult:
         case "icarus":
             return four_state.check_rtl(tiny)
         case _:
-            return four_state.check_netlist(tiny)
+            return netlists.check_netlists(tiny, [args.family] if args.family else list(netlists.FAMILIES))
 
 
 def main() -> int:
