@@ -109,7 +109,7 @@ def banks(example):
 
 def planes(example):
     weights = example.conv.weights[0, ..., 0]
-    assert (example.planes[0] + 2 * example.planes[1] == weights + 2).all()
+    assert (example.planes[0] + 2 * example.planes[1] == weights + 1).all()
     return side_by_side(
         ["weights", *grid(weights, 2)],
         *([f"plane {n}", *grid(plane, 1)] for n, plane in enumerate(example.planes)),
@@ -126,11 +126,14 @@ def tiles(example):
 
 def steps(example):
     taps = example.conv.window.slide(example.codes, example.conv.pad_code)[0, Y, X, ..., 0].astype(int)
-    products = taps * example.planes[0], taps * 2 * (example.planes[1] - 1)
+    products = taps * example.planes[0], taps * 2 * example.planes[1], -taps
     assert np.sum(products) == example.sums[Y, X, 0]
     return side_by_side(
         ["taps", *grid(taps, 2)],
-        *([f"step {n}, plane {n}", *grid(step, 2), f"= {step.sum()}"] for n, step in enumerate(products)),
+        *(
+            [name, *grid(step, 3), f"= {step.sum()}"]
+            for name, step in zip(("step 0, plane 0", "step 1, plane 1", "offset"), products, strict=True)
+        ),
         ["sum", "", "", "", f"= {np.sum(products)}"],
     )
 

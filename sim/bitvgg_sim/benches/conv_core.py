@@ -163,7 +163,7 @@ async def every_weight_width_takes_a_step_a_bit(dut: Any, input_bits: int, signe
 @cocotb.parametrize(input_bits=ACTIVATION_BITS)
 async def few_channels_and_few_inputs_take_fewer_steps(dut: Any, input_bits: int) -> None:
     lanes, sizes = bench_config().lanes, ((3, 3), (1, 1))
-    graph, source = _graph_with_codes(input_bits, 2, (3, 4))
+    graph, source = _graph_with_codes(input_bits, 2, (5, 8))
     for size, channels in itertools.product(sizes, (lanes, lanes // 2, lanes // 4)):
         graph.conv(source, channels, 8, size, weight_bits=8)
 

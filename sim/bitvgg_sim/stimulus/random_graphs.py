@@ -151,11 +151,10 @@ def _partners(graph: GraphBuilder, source: int, lanes: int, same_channels: bool)
 
 
 def _add(graph: GraphBuilder, source: int, bits: int, lanes: int) -> int:
-    return graph.add(
-        _partners(graph, source, lanes, True),
-        bits,
-        8 if bits == SCORE_BITS else graph.pick((2, 8, FACTOR_BITS, WIDE_FACTOR_BITS)),
-    )
+    sources = _partners(graph, source, lanes, True)
+    # The widest factors times bytes would overflow a random requantizer.
+    widest = WIDE_FACTOR_BITS if all(graph.types[number].bits < 8 for number in sources) else FACTOR_BITS
+    return graph.add(sources, bits, 8 if bits == SCORE_BITS else graph.pick((2, 8, FACTOR_BITS, widest)))
 
 
 def _multiply(graph: GraphBuilder, source: int, bits: int, lanes: int) -> int:
