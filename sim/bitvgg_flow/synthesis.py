@@ -90,6 +90,7 @@ def synthesize(design: Design, board: str | Board = DEFAULT_BOARD) -> Synthesis:
         "synth_xilinx -family xc7 -flatten -nowidelut -noiopad -noclkbuf -top " + TOP,
         "tee -q -o blocks.json stat -json",
         "setattr -mod -unset keep_hierarchy",
+        "setattr -unset keep_hierarchy",
         "flatten",
         "opt_clean",
         "tee -q -o total.json stat -json",

@@ -31,7 +31,7 @@ def stack_rows(model: Model, tasks: Sequence[Task], config: Config) -> list[Task
     for task in tasks:
         operand = task.operands[0]
         source = input_layout(operand.shape, config) if operand.source == INPUT else layouts[operand.source]
-        ways = [
+        ways: list[tuple[float, list[Task]]] = [
             (_cycles(way, source, config), way) for way in _ways(task, source, spare_map(model, task.layer))
         ]
         if ways:
@@ -59,13 +59,12 @@ def _stacked(task: Task, bits: int, size: tuple[int, int], number: int) -> list[
     """The copy slides over the axes that it stacks, and the task over the other."""
     (operand,), window = task.operands, task.window
 
-    def own(axes: Sequence[bool]) -> Window:
-        return Window(
-            *(
-                tuple(side if used else plain for side, used in zip(sides, 2 * axes, strict=False))
-                for sides, plain in zip(window, (1, 1, 0), strict=True)
-            )
+    def own(axes: list[bool]) -> Window:
+        size, stride, padding = (
+            tuple(side if used else plain for side, used in zip(sides, 2 * axes, strict=False))
+            for sides, plain in zip(window, (1, 1, 0), strict=True)
         )
+        return Window(size, stride, padding)
 
     is_whole = size == window.size
     first, second = own([True, is_whole]), own([False, not is_whole])
