@@ -2,7 +2,7 @@
 
 HOST_PYTHON ?= python3
 MODEL ?= cifar10-v2
-CONFIG ?= full
+CONFIG ?= $(if $(ON_ECP5)$(filter soc-sim,$(BACKEND)),tiny,full)
 BOARD ?= pynq-z2
 DATA ?=
 IMAGES ?= 4

@@ -13,7 +13,7 @@ bitstream: $(if $(ON_ECP5),$(VENV)/.ecp5-installed,overlay) ## Build CONFIG for 
 ifeq ($(ON_ECP5),)
 	@$(MAKE) --no-print-directory bundle
 else
-	@$(BITVGG) bitstream --board "$(BOARD)" $(if $(filter file,$(origin CONFIG)),,--config "$(CONFIG)") \
+	@$(BITVGG) bitstream --board "$(BOARD)" --config "$(CONFIG)" \
 		$(if $(filter default,$(CLOCK_MHZ)),,--clock-mhz "$(CLOCK_MHZ)") -o "$(OVERLAY)"
 endif
 

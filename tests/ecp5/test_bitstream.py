@@ -111,6 +111,11 @@ def test_a_missed_hold_time_leaves_no_bitstream(build):
     assert (status, written) == (1, False) and "misses hold times" in text
 
 
+def test_a_size_that_fits_no_chip_is_refused_at_once(tmp_path, capsys):
+    assert main(["bitstream", "--config", "full", "-o", str(tmp_path)]) == 2
+    assert "no ECP5 has the multipliers for full" in capsys.readouterr().err
+
+
 def test_an_engine_that_does_not_fit_is_told_what_it_lacks(build):
     log = "Info: \t  DP16KD: 100/ 208 48%\nInfo: \t  MULT18X18D:     202/    156   129%\nERROR: no room"
     status, text, written = build(0, log)
@@ -120,7 +125,7 @@ def test_an_engine_that_does_not_fit_is_told_what_it_lacks(build):
 @pytest.mark.parametrize(
     ("settings", "arguments"),
     [
-        (["BOARD=ulx3s-85f"], '--board "ulx3s-85f" -o'),
+        (["BOARD=ulx3s-85f"], '--board "ulx3s-85f" --config "tiny" -o'),
         (["BOARD=ULX3S-85F", "CONFIG=compact", "CLOCK_MHZ=40"], '--config "compact" --clock-mhz "40" -o'),
     ],
 )

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from bitvgg_golden.errors import require
 from bitvgg_golden.files import atomic_write, check_writable
 from bitvgg_target.ecp5_board import Ecp5Board
 
@@ -11,10 +12,16 @@ from .routing import LOG, PACKED, REPORT, RoutedSystem, place_and_route, read_re
 from .system import SYSTEM, elaborated
 
 BITSTREAM = "bitvgg.bit"
+# A lane takes six multipliers, and the largest ECP5 has 156.
+_MOST_LANES = 16
 
 
 def build_bitstream(design: Design, board: Ecp5Board, folder: Path) -> RoutedSystem:
     """Writes `reports/` into `folder`, and BITSTREAM only if the layout meets timing."""
+    require(
+        design.config.lanes <= _MOST_LANES,
+        f"no ECP5 has the multipliers for {design.config.name}; choose a size of at most {_MOST_LANES} lanes",
+    )
     bitstream, reports = folder / BITSTREAM, folder / "reports"
     for path in (bitstream, reports / REPORT):
         check_writable(path)
