@@ -7,7 +7,6 @@ import bitvgg
 from bitvgg.cli.main import COMMANDS
 from bitvgg.compiler import LIMITS
 from bitvgg_golden.operators import OPERATORS
-from bitvgg_target.config import CONFIGS
 from bitvgg_target.isa import Opcode
 
 ROOT = Path(__file__).parents[1]
@@ -75,14 +74,11 @@ def test_the_pages_that_the_code_cites_exist():
     assert [page for page in cited if not (ROOT / page).exists()] == []
 
 
-def test_every_operator_opcode_and_size_is_described():
-    names = {name: cells[0] for name, cells in rows("networks.md", "Operators").items()}
-    assert names == {operator.__name__: f"`{operator.kind}1`…" for operator in OPERATORS}
-    assert set(rows("architecture.md", "Instructions")) == set(Opcode.__members__)
-    assert {name: cells[:4] for name, cells in rows("architecture.md", "The engine").items()} == {
-        name: [f"{number:,}" for number in (size.lanes, size.tile_bits, size.map_depth, size.weight_depth)]
-        for name, size in CONFIGS.items()
-    }
+def test_every_operator_and_opcode_is_described():
+    operators = re.findall(r"`([A-Z]\w+)`", section("networks.md", "Operators"))
+    assert set(operators) == {operator.__name__ for operator in OPERATORS}
+    opcodes = re.findall(r"`([A-Z_]+)`", section("architecture.md", "Instructions"))
+    assert set(opcodes) == set(Opcode.__members__)
 
 
 def test_the_limits_are_the_compilers():

@@ -1,4 +1,30 @@
-"""Faults that users of other accelerators have met. Each is planted, and `validate` must find its layer."""
+"""Faults that users of other accelerators have met. Each is planted, and `validate` must find its layer.
+
+Users of FINN, BNN-PYNQ, hls4ml and PYNQ have reported these kinds. Some of their tests are in other files.
+
+- Accuracy falls between training and board, with no way to find the layer:
+  test_the_golden_model_computes_every_layer_as_pytorch_does, test_a_wrong_result_is_traced_to_its_layer
+- Only the first call is right: test_repeated_calls_of_any_size_are_right,
+  test_a_back_end_that_is_right_only_on_its_first_call_is_found
+- float32 moves a threshold; a threshold overflows; ties: test_a_planted_fault_is_traced_to_its_layer,
+  test_steps_millions_apart_land_on_the_right_accumulator
+- A negative or zero scale is folded wrongly, or pooling is moved across it:
+  test_a_planted_fault_is_traced_to_its_layer, test_pooling_before_a_negative_scale_takes_the_minimum
+- Padded zeros are read as ±1: test_a_planted_fault_is_traced_to_its_layer,
+  test_padding_is_a_true_zero_for_every_quantizer
+- Bit, channel or flatten order differs: test_a_planted_fault_is_traced_to_its_layer,
+  test_weights_with_their_bits_in_the_other_order_are_found, test_any_flatten_order
+- Ties round up, uneven padding lands on the wrong side, or an average counts its padding:
+  test_a_planted_fault_is_traced_to_its_layer
+- Input quantization is left to the caller: test_a_planted_fault_is_traced_to_its_layer,
+  test_mean_and_deviation_move_into_the_table
+- A changed topology or folding silently gives constant output: test_vectors_of_another_topology_are_refused,
+  test_a_bitstream_that_its_description_belies_is_refused
+- A transfer hangs when its length does not divide, or passes 16,383 bytes: test_a_transfer_of_any_length_ends
+- Stale caches; a stale .hwh: test_a_missing_flush_is_named,
+  test_pynqs_cached_description_is_dropped_before_loading
+- The test's comparison was commented out: test_the_comparison_sees_one_wrong_bit_anywhere
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,12 @@
-"""A random case: a graph, the on-chip RAM it is compiled for, and the trouble it meets on the bus."""
+"""A random case: a graph, the on-chip RAM it is compiled for, and the trouble it meets on the bus.
+
+- A roomy case has every operator in any order, with branches and several outputs.
+- A squeezed one is the same for as little as 32 words a bank and 16 tiles. The engine has more, so its
+  program's addresses are also checked against that size.
+- A whimsical one is squeezed, with its plan picked at random instead of by cost.
+- A chained one is deep, narrow and whimsical, so that several layers run patch by patch.
+- The rest lie at a limit, at the real depths.
+"""
 
 from __future__ import annotations
 

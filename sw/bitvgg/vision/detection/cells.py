@@ -1,7 +1,18 @@
-"""What a detector's output means, and how it becomes boxes. docs/detector.md describes the format.
+"""What a detector's output means, and how it becomes boxes.
 
-Each pixel of the output map speaks for 2×2 cells of the input. A cell has the logit of an object's centre
-lying there, that object's box, and a logit for each class.
+`Model.preprocessing` holds `{"detector": {"version": 1, "classes": [...], "threshold": 0.4}}`. The picture
+keeps its proportions and fits the input's upper left. The rest is grey (128).
+
+The output is one map, whose integers times `score_scale` are the values below. Each of its pixels speaks for
+2×2 cells of the input, row by row, and a cell has these channels:
+
+    0      the logit of an object's centre lying in the cell
+    1, 2   that centre's offset from the cell's, right and down, in quarters of the box's width and height
+    3, 4   the natural logarithms of the width and the height, in units of 6 cells
+    5...   a logit for each class
+
+A cell whose channel 0 no neighbour beats is an object. Its confidence is that channel's sigmoid times the
+best class's softmax. Of two boxes that overlap too much, the surer stays, whatever their classes.
 """
 
 from __future__ import annotations
