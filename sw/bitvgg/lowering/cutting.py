@@ -185,7 +185,9 @@ class _Cutter(Generic[_T]):
 
     def _refusals(self, remark: str = "") -> BitvggError:
         """With no whole model to show, each layer goes before the engine alone."""
-        found, known = [*self.builder.refusals, *self.at_outputs], len(self.at_outputs)
+        causes, known = self._barred()[1], len(self.at_outputs)
+        # After a stand-in, what looks like a fault may be none.
+        found = [one for one in self.builder.refusals if one.is_limit or one in causes] + self.at_outputs
         for number, tensor in enumerate(self.graph.finals):
             self._attempt(tensor, number)
         found += [refusal for refusal in self.at_outputs[known:] if refusal.is_limit]

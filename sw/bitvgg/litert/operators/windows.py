@@ -199,8 +199,6 @@ def _weighted(
         )
         offset += np.resize(np.asarray(bias.data), sums.channels)
     units = source.scale * np.resize(scales, sums.channels)
-    # The older kernels multiply the two scales in float32.
-    units = units.astype(np.float32).astype(np.float64) if source.dtype == "uint8" else units
     scaling = rounding((units / call.output.scale)[:, None])
     return _scaled(call, sums, scaling, offset, call.output.zero_code, call.clamp())
 
