@@ -1,8 +1,10 @@
 # The slow tests of the importers and of training.
 
-.PHONY: operators regress-imports regress-converters regress-training bench-training
+.PHONY: operators regress-imports regress-converters regress-pretrained regress-training bench-training
 
 TENSORFLOW := .tools/tensorflow
+TIMM := .tools/timm
+PRETRAINED ?= mobilenetv3_small_100.lamb_in1k mobilenetv2_100.ra_in1k resnet18.a1_in1k
 
 operators: $(DEV_ENV) ## Regenerate docs/operators.md from the front ends and the lowering
 	$(PYTHON) make/operator_table.py
@@ -22,6 +24,16 @@ $(TENSORFLOW)/.installed:
 build/keras/.converted: tests/converters/keras_networks.py $(TENSORFLOW)/.installed
 	rm -rf $(@D)
 	$(TENSORFLOW)/bin/python $< $(@D)
+	@touch $@
+
+regress-pretrained: $(DEV_ENV) $(TIMM)/.installed ## Quantize timm's networks on PHOTOS/calibration, and judge them on PHOTOS/test
+	@test -d "$(PHOTOS)/test" || { echo "set PHOTOS to a folder that holds calibration/ and test/" >&2; exit 2; }
+	rm -rf build/pretrained && mkdir -p build/pretrained
+	PYTHONPATH=$(TIMM) $(PYTHON) tests/sw/quantizing/pretrained.py "$(PHOTOS)" build/pretrained $(PRETRAINED)
+
+$(TIMM)/.installed: | $(DEV_ENV)
+	$(PYTHON) -m pip install --quiet --target $(TIMM) huggingface_hub
+	$(PYTHON) -m pip install --quiet --target $(TIMM) --no-deps timm safetensors
 	@touch $@
 
 regress-training: $(DEV_ENV) ## Train on MNIST for two short epochs (needs BITVGG_DATA)

@@ -1,4 +1,4 @@
-"""`bitvgg import`: convert a QONNX or LiteRT graph, whichever the file holds."""
+"""`bitvgg import`: convert an ONNX or LiteRT graph, whichever the file holds, and quantize a float one."""
 
 import argparse
 from pathlib import Path
@@ -19,14 +19,14 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "graph", type=Path, metavar="FILE", help="a QONNX graph, an int8 ONNX one, or an int8 .tflite"
+        "graph", type=Path, metavar="FILE", help="an ONNX or .tflite file, quantized or float"
     )
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL")
     parser.add_argument(
         "--inputs",
         type=Path,
         metavar="X.npy",
-        help="samples for the check, and for the scale of an input that has no quantizer",
+        help="samples for the check, and for the scales of a float network or an input with no quantizer",
     )
     pixels = parser.add_argument_group(
         "pictures",
@@ -62,7 +62,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--head", type=str.lower, choices=HEAD_CHOICES, help="a detector's family, where that is doubtful"
     )
     parser.add_argument(
-        "--data", type=Path, help="labelled data, to find what the file does not say, and to check on"
+        "--data",
+        type=Path,
+        help="labelled data, to find what the file does not say, to quantize on, and to check on",
+    )
+    parser.add_argument(
+        "--max-loss",
+        type=float,
+        metavar="POINTS",
+        help="that quantizing a float network may lose (default: 5)",
     )
     parser.add_argument(
         "--limit", type=positive_int, metavar="N", help="use the first N of --data or --inputs"
@@ -86,9 +94,10 @@ def run(args: argparse.Namespace) -> Outcome:
         args.data,
         args.limit,
         head=args.head,
+        max_loss=args.max_loss,
     )
     report = import_network(read_network(args.graph, args.outputs), options)
-    if not (problem := report.agreement.problem):
+    if not (problem := report.problem):
         save_model(report.model, args.output)
     verdict = f"Nothing was written: {problem}" if problem else f"Wrote {args.output}"
     data = {**report.data(), "file": None if problem else str(args.output)}

@@ -36,6 +36,31 @@ class WholeRuns(NamedTuple):
     tail: TailRuns | None = None
 
 
+class Spread(NamedTuple):
+    """Of one output over so many `rows`: the model's squared `errors`, and the runtime's sums by element."""
+
+    rows: int = 0
+    errors: float = 0.0
+    sums: Array | float = 0.0
+    squares: Array | float = 0.0
+
+    def with_rows(self, ours: Array, theirs: Array) -> Spread:
+        theirs = theirs.astype(np.float64)
+        errors, squares = float(np.square(ours - theirs).sum()), np.square(theirs).sum(axis=0)
+        return Spread(
+            self.rows + len(ours),
+            self.errors + errors,
+            self.sums + theirs.sum(axis=0),
+            self.squares + squares,
+        )
+
+    @property
+    def points_lost(self) -> float:
+        """The errors, in percent of the output's variance from input to input. One input counts from zero."""
+        variance = float(np.sum(self.squares - (self.rows > 1) * np.square(self.sums) / self.rows))
+        return 100 * self.errors / variance if self.errors < variance else 100.0 * (self.errors != 0)
+
+
 @dataclass
 class Agreement:
     """Of `values` compared, `rounded` differ within float32 rounding, and `mismatches` differ beyond it.
@@ -59,6 +84,7 @@ class Agreement:
     largest_difference: float = 0.0
     largest_output: float = 0.0
     varies: bool = False
+    spreads: dict[Output, Spread] = field(default_factory=dict)
     _first_outputs: Sequence[Array] = ()
 
     @property
@@ -74,6 +100,18 @@ class Agreement:
             return 100 * self.identical / self.inputs
         has_answers = self.varies and self.graph_predictions.size
         return 100 * self.same_predictions / self.inputs if has_answers else None
+
+    @property
+    def variance_lost(self) -> float:
+        """In points, of the output that loses most."""
+        return max(spread.points_lost for spread in self.spreads.values())
+
+    def accuracies(self, labels: Array | None) -> list[float]:
+        """The model's and its runtime's, if the first inputs have `labels`."""
+        both = self.model_predictions, self.graph_predictions
+        if labels is None or not both[0].size:
+            return []
+        return [100 * int((predictions[: len(labels)] == labels).sum()) / len(labels) for predictions in both]
 
     @property
     def problem(self) -> str | None:
@@ -104,7 +142,9 @@ class Agreement:
         same = np.ones(count, bool)
         for port, ours, theirs, first in zip(ports, runs.ours, runs.theirs, self._first_outputs, strict=True):
             wanted = theirs.reshape(count, -1).astype(np.float64)
-            differences = np.abs(port.values(ours).reshape(count, -1) - wanted)
+            values = port.values(ours).reshape(count, -1)
+            differences = np.abs(values - wanted)
+            self.spreads[port] = self.spreads.get(port, Spread()).with_rows(values, wanted)
             same &= ~differences.any(axis=1)
             self.largest_difference = max(self.largest_difference, float(differences.max()))
             self.largest_output = max(self.largest_output, float(np.abs(wanted).max()))

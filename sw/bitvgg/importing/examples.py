@@ -27,18 +27,25 @@ class Examples:
         self.path, self.form = path, form
         self.are_pictures = holds_pictures(path)
         self.test = self._read("test")
-        self.tried_split = "training"
 
     @property
     def class_names(self) -> Sequence[str]:
         return self.test.class_names
 
     @cached_property
-    def tried(self) -> Split:
+    def training(self) -> Split | None:
         try:
-            split = self._read("train")
+            return self._read("train")
         except BitvggError:
-            split, self.tried_split = self.test, "test"
+            return None
+
+    @property
+    def tried_split(self) -> str:
+        return "training" if self.training else "test"
+
+    @cached_property
+    def tried(self) -> Split:
+        split = self.training or self.test
         count = int(np.clip(VALUES_TRIED // split.images[0].size, LEAST_TRIED, MOST_TRIED))
         return split.subset(count)
 

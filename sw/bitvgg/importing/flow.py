@@ -29,11 +29,13 @@ from .classes import Names, possible_orders, says_classes, scores_output, stated
 from .endings import EndingKind
 from .examples import Examples
 from .heads import HeadSearch
+from .loss import Quantized, QuantizingLoss
 from .meaning import InputMeaning, meaning_by_range, refuse_sliver, stated_meaning
 from .options import ImportOptions
 from .pixels import with_channels_reversed, with_pixel_table
 from .probes import probe_images, probe_values
 from .report import ImportReport
+from .samples import calibration_samples
 from .source import Conversion, ConversionPlan, InputForm, OutputForm, SourceNetwork, closed_sizes
 from .trials import find_convention, find_order
 
@@ -114,9 +116,12 @@ def import_network(network: SourceNetwork, options: ImportOptions) -> ImportRepo
     if test and model.class_names and imported.first is not None and imported.scores.is_vector:
         labels = labels_among(model.class_names, test, options.data)
     steps = (step for output in imported.outputs for ending in output.endings for step in ending.steps)
+    agreement, loss = imported.check(*(batch for batch in batches.values() if batch is not None)), None
+    if isinstance(imported.conversion, Quantized):
+        loss = QuantizingLoss.of(model, imported.conversion, agreement, labels, options.max_loss)
     return ImportReport(
         model,
-        imported.check(*(batch for batch in batches.values() if batch is not None)),
+        agreement,
         " and ".join(batches) or "generated",
         imported.meaning,
         imported.notes,
@@ -125,6 +130,7 @@ def import_network(network: SourceNetwork, options: ImportOptions) -> ImportRepo
         labels,
         network.accuracy_key,
         imported.conversion.host_work,
+        loss,
     )
 
 
@@ -150,6 +156,10 @@ class _Import:
         is_flat = len(sizes) < 3 and inputs is not None and inputs.dtype == np.uint8 and inputs.ndim == 4
         shape = shape or (inputs.shape[1:] if is_flat and inputs is not None else None)
         self.form, self.outputs = network.forms(sizes, shape, self.is_picture)
+        require(
+            network.is_float or options.max_loss is None,
+            "--max-loss is for a float network, and this one is imported with no loss",
+        )
         self.examples = Examples(data, self.form) if data else None
         self.first = scores_output(self.outputs, self.form)
         self.scores = self.outputs[self.first]
@@ -230,7 +240,19 @@ class _Import:
         return examples.tried.images if examples and not examples.are_pictures else None
 
     def _plan(self, meaning: InputMeaning | None) -> ConversionPlan:
+        form, convention = self.form, meaning.convention if meaning else None
+        may_be_picture = self.is_picture or has_picture_shape(form.shape)
+        is_split = self._class_count > 1 and (self._has_classes or (may_be_picture and self._may_be_logits))
+        return ConversionPlan(
+            self.first if is_split else None,
+            form.pixel_values(convention) if convention else None,
+            self._calibration(meaning),
+        )
+
+    def _calibration(self, meaning: InputMeaning | None) -> Array | None:
         form, inputs, convention = self.form, self.options.inputs, meaning.convention if meaning else None
+        if self.network.is_float:
+            return calibration_samples(form, convention, self.examples, inputs)
         calibration = None if form.has_quantizer else self._numbers
         # Less a mean, the channels' pixels have no common steps, and padding falls between two of them.
         is_off_grid = meaning and convention and meaning.known_from == "data" and any(convention.mean)
@@ -241,13 +263,7 @@ class _Import:
                 pixels.append(inputs.reshape(len(inputs), *form.shape))
             values = form.from_pixels(np.concatenate(pixels), convention)
             calibration = values if calibration is None else np.concatenate([calibration, values])
-        may_be_picture = self.is_picture or has_picture_shape(form.shape)
-        is_split = self._class_count > 1 and (self._has_classes or (may_be_picture and self._may_be_logits))
-        return ConversionPlan(
-            self.first if is_split else None,
-            form.pixel_values(convention) if convention else None,
-            calibration,
-        )
+        return calibration
 
     def _classify(self, values: Array) -> Array:
         logits = self.network.run(values, self.first)

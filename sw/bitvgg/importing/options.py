@@ -21,7 +21,8 @@ class ImportOptions:
 
     `input_shape` is the (height, width, channels) of an input that the file flattens or leaves open. `inputs`
     are uint8 pictures or a batch of the network's own input, and `data` is a labelled data set. The check
-    takes the first `limit` of each. `head` is a detector's family, where the file leaves a doubt.
+    takes the first `limit` of each. `head` is a detector's family, where the file leaves a doubt. A float
+    network may lose `max_loss` points when it is quantized.
     """
 
     scale: float | None = None
@@ -34,10 +35,12 @@ class ImportOptions:
     data: str | Path | None = None
     limit: int | None = None
     head: str | None = field(default=None, kw_only=True)
+    max_loss: float | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         require(self.channel_order in (None, *CHANNEL_ORDERS), "the channel order must be rgb or bgr")
         require(self.head in (None, *HEAD_CHOICES), f"the head must be one of {', '.join(HEAD_CHOICES)}")
+        require(self.max_loss is None or self.max_loss >= 0, "the loss allowed must be 0 points or more")
         if (shape := self.input_shape) is not None:
             require(
                 len(shape) == 3 and min(shape) > 0,

@@ -15,6 +15,7 @@ from ..heads import ImportedHead
 from ..model_kinds import is_imported_detector
 from ..tails.process import RUNTIMES
 from .agreement import Agreement
+from .loss import QuantizingLoss
 from .meaning import InputMeaning
 from .tails import HostWork
 
@@ -26,6 +27,7 @@ class ImportReport:
     """The check ran on inputs of that `origin`, the first of which have `labels` if the model has classes.
 
     `real_steps` are each output's scale and zero, in codes. `dropped` are the operators after them.
+    A float network has its `loss`.
     """
 
     model: Model
@@ -38,16 +40,21 @@ class ImportReport:
     labels: Array | None
     accuracy_key: str
     host_work: HostWork | None = None
+    loss: QuantizingLoss | None = None
+
+    @property
+    def problem(self) -> str | None:
+        return self.agreement.problem or (self.loss.problem if self.loss else None)
 
     def checked_model(self) -> Model:
-        if self.agreement.problem:
-            raise BitvggError(self.agreement.problem)
+        if self.problem:
+            raise BitvggError(self.problem)
         return self.model
 
     def data(self) -> dict[str, Any]:
         model, agreement, convention = self.model, self.agreement, self.meaning.convention
         data: dict[str, Any] = {
-            "passed": not agreement.problem,
+            "passed": not self.problem,
             "input_shape": model.input_shape,
             "is_picture": takes_pictures(model),
             "convention": convention and {**asdict(convention), "known_from": self.meaning.known_from},
@@ -72,9 +79,9 @@ class ImportReport:
             "rounded": agreement.rounded,
             "mismatches": agreement.mismatches,
         }
-        if accuracies := self._accuracies():
+        if accuracies := agreement.accuracies(self.labels):
             data["accuracy"], data[self.accuracy_key] = accuracies
-        return data
+        return {**data, **(self.loss.data() if self.loss else {})}
 
     def lines(self) -> Iterator[str]:
         model, agreement = self.model, self.agreement
@@ -90,6 +97,10 @@ class ImportReport:
                     f"Output {output['name']}: {output['dtype']}, of scale {output['scale']:.9g}"
                     f" and zero point {output['zero_point']}"
                 )
+        if self.loss:
+            yield from self._float_lines()
+            yield from self.loss.lines()
+            return
         mismatches = counted(agreement.mismatches, "mismatch", "mismatches")
         yield (
             f"Layer by layer against {agreement.runtime}: {mismatches} in"
@@ -97,8 +108,18 @@ class ImportReport:
         )
         if not agreement.is_exact:
             yield from self._rounding_lines()
-        if accuracies := self._accuracies():
+        if accuracies := agreement.accuracies(self.labels):
             yield f"Accuracy: {accuracies[0]:.2f}%; {agreement.runtime}: {accuracies[1]:.2f}%"
+
+    def _float_lines(self) -> Iterator[str]:
+        agreement, source = self.agreement, f"the float network under {self.agreement.runtime}"
+        figures = [f"{agreement.variance_lost:.2f}% of the output's variance is lost"]
+        if agreement.percent is not None and self.model.class_names:
+            figures.insert(0, f"{agreement.percent:.2f}% of the predictions are the same")
+        inputs = counted(agreement.inputs, self.origin + " input")
+        yield f"Agreement with {source}, on {inputs}: {', and '.join(figures)}"
+        if accuracies := agreement.accuracies(self.labels):
+            yield f"Accuracy: {accuracies[0]:.2f}%; {source}: {accuracies[1]:.2f}%"
 
     def _rounding_lines(self) -> Iterator[str]:
         agreement = self.agreement
@@ -166,10 +187,3 @@ class ImportReport:
             if self.agreement.is_exact:
                 entry.update(scale=scale, zero_point=int(zero - port.zero))
             yield entry
-
-    def _accuracies(self) -> list[float]:
-        """The model's, and its runtime's."""
-        labels, both = self.labels, (self.agreement.model_predictions, self.agreement.graph_predictions)
-        if labels is None or not both[0].size:
-            return []
-        return [100 * int((predictions[: len(labels)] == labels).sum()) / len(labels) for predictions in both]

@@ -167,6 +167,8 @@ class SourceNetwork(Protocol):
 
     runtime: str
     is_exact: bool
+    # Whether `convert` quantizes it, on the plan's `calibration`. It is known after `forms`.
+    is_float: bool
     # The report's key for the runtime's accuracy.
     accuracy_key: str
 

@@ -37,7 +37,7 @@ def compare_layers(
     logits = (tensor for output in decided for tensor in (output.tensor, output.final))
     tensors = list(dict.fromkeys([*checks, *ends, *logits, *finals]))
     names, done = ("the input", *model.layer_names), 0
-    for values in reference_values(graph.content, fed, tensors):
+    for values in reference_values(graph.content, fed, tensors, graph.is_float):
         theirs = dict(zip(tensors, values, strict=True))
         chunk = codes[done : done + len(values[0])]
         maps = [chunk, *trace(model, chunk)]

@@ -121,11 +121,14 @@ def input_form(
     else:
         shape = _input_shape(graph, first, given_shape, is_picture or stated.is_image)
     dtype = "uint8" if given.dtype == "uint8" else "float32"
-    if scale_problem(first):
+    coding, convention = None, None
+    if graph.is_float:
+        coding = ByteCoding(dtype) if dtype == "uint8" else None
+    elif scale_problem(first):
         return InputForm(given.shape[1:], dtype, shape, channels_first)
-    coding = ByteCoding(first.dtype, first.scale, int(first.zero_points[0]))
-    convention = None
-    if stated.is_image and dtype == "uint8" and set(stated.mean) <= {0} and set(stated.std) <= {1}:
+    else:
+        coding = ByteCoding(first.dtype, first.scale, int(first.zero_points[0]))
+    if coding and stated.is_image and dtype == "uint8" and set(stated.mean) <= {0} and set(stated.std) <= {1}:
         # LiteRT's own libraries give such a network the pixel itself.
         convention = Convention(coding.scale, (coding.zero_point * coding.scale,), name="the pixel itself")
     elif (
@@ -138,6 +141,7 @@ def input_form(
         shape,
         channels_first,
         coding,
+        has_quantizer=coding is not None,
         convention=convention,
         takes_numbers=stated.is_audio,
     )

@@ -7,7 +7,7 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,7 @@ def names_of(enumeration: type) -> dict[int, str]:
 
 
 _TYPES, _OPERATORS = names_of(schema.TensorType), names_of(schema.BuiltinOperator)
-_READABLE = ("int8", "uint8", "int32", "int64")
+_READABLE = ("int8", "uint8", "int32", "int64", "float16", "float32")
 _QUANTIZED_DIMENSION_SLOT = 16
 DAMAGE = (
     *(struct.error, ValueError, TypeError, LookupError, AttributeError, OverflowError),
@@ -63,11 +63,11 @@ class StoredTensor:
     @property
     def least(self) -> int:
         """The value whose code is 0."""
-        return int(np.iinfo(self.dtype).min)
+        return 0 if "float" in self.dtype else int(np.iinfo(self.dtype).min)
 
     @property
     def zero_code(self) -> int:
-        return int(self.zero_points[0]) - self.least
+        return int(self.zero_points[0]) - self.least if len(self.zero_points) else 0
 
     def real(self, values: Array) -> Array:
         return (values.astype(np.float64) - self.zero_points[0]) * self.scale if len(self.scales) else values
@@ -106,6 +106,17 @@ class StoredGraph:
     statements: metadata.Statements
     labels: dict[str, tuple[str, ...]]
     has_open_sizes: bool
+
+    @property
+    def is_float(self) -> bool:
+        """Whether it computes in floats from its input on, with weights that are floats too."""
+        made = {tensor.dtype for operator in self.operators for tensor in operator.outputs}
+        stored = {one.dtype for operator in self.operators for one in operator.inputs if one.is_constant}
+        return (
+            "float32" in made
+            and not (made | stored) & {"int4", "int8", "uint8", "int16"}
+            and not any(len(one.scales) for one in self.inputs)
+        )
 
     def readers(self, tensor: StoredTensor) -> list[Operator]:
         return [operator for operator in self.operators if tensor in operator.inputs]
@@ -166,15 +177,26 @@ def parse_graph(content: bytes, shapes: Mapping[int, Shape] | None = None) -> St
     def chosen(numbers: Array | None) -> tuple[StoredTensor, ...]:
         return () if numbers is None else tuple(tensors[number] for number in numbers if number != -1)
 
+    kinds = [_kind(model.operatorCodes[stored.opcodeIndex]) for stored in main.operators]
+    for kind, stored in zip(kinds, main.operators, strict=True):
+        # A float16 file widens each constant as it runs.
+        if (
+            kind == "DEQUANTIZE"
+            and (half := tensors[stored.inputs[0]]).dtype == "float16"
+            and half.is_constant
+        ):
+            wide = tensors[stored.outputs[0]]
+            tensors[wide.number] = replace(wide, is_constant=True, data=np.asarray(half.data, np.float32))
     operators = tuple(
         Operator(
             number,
-            _kind(model.operatorCodes[stored.opcodeIndex]),
+            kinds[number],
             chosen(stored.inputs),
             chosen(stored.outputs),
             stored.builtinOptions,
         )
         for number, stored in enumerate(main.operators)
+        if not (kinds[number] == "DEQUANTIZE" and tensors[stored.outputs[0]].is_constant)
     )
     inputs, statements = chosen(main.inputs), _statements(model, content)
     names = _signature_names(model)

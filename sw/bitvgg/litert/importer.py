@@ -20,6 +20,7 @@ from ..importing import ImportOptions, import_network
 from ..importing.agreement import Agreement, WholeRuns
 from ..importing.endings import ending_advice
 from ..importing.head_statements import HeadStatements
+from ..importing.loss import FLOAT_ACCURACY
 from ..importing.source import ConversionPlan, InputForm, OutputForm
 from ..importing.tails import HostWork
 from ..lowering import rules
@@ -28,7 +29,8 @@ from ..lowering.cutting import Cut, SourceGraph, cut
 from ..lowering.inputs import coded_input, input_places
 from ..lowering.outputs import End, as_class_scores, output
 from ..lowering.refusals import Refusal, Refusals
-from ..lowering.tensors import Coded, Tensor
+from ..lowering.tensors import Coded, Node, Tensor
+from ..quantizing import QuantizedConversion, quantize
 from . import edges
 from .agreement import compare_layers
 from .cutting import data_operators, ended_at, final_output, source_operation, tensor_names
@@ -55,13 +57,14 @@ def import_model(
     input_shape: Sequence[int] | None = None,
     head: str | None = None,
     outputs: Sequence[str] | None = None,
+    max_loss: float | None = None,
 ) -> Model:
-    """Convert an int8 graph, and compare every layer with LiteRT. The keywords are those of `ImportOptions`.
+    """Convert an int8 graph or quantize a float one, and check it. The keywords are those of `ImportOptions`.
 
     Raises `BitvggError` if the engine cannot run the graph, or if one value differs.
     """
     options = ImportOptions(
-        scale, mean, std, channel_order, input_shape, class_names, inputs, data, head=head
+        scale, mean, std, channel_order, input_shape, class_names, inputs, data, head=head, max_loss=max_loss
     )
     return import_network(LitertNetwork(path, outputs), options).checked_model()
 
@@ -71,6 +74,7 @@ class LitertNetwork:
 
     runtime = "LiteRT's reference kernels"
     is_exact = True
+    is_float = False
     accuracy_key = "litert_accuracy"
 
     def __init__(self, path: str | Path, outputs: Sequence[str] | None = None) -> None:
@@ -96,6 +100,13 @@ class LitertNetwork:
                 self.graph = parse_graph(self.graph.content, reference_shapes(self.graph.content))
         authors = set(self.graph.outputs.values())
         graph = self.graph = self.graph if self._chosen is None else ended_at(self.graph, self._chosen)
+        if graph.is_float:
+            self.is_float, self.is_exact, self.runtime, self.accuracy_key = (
+                True,
+                False,
+                "LiteRT",
+                FLOAT_ACCURACY,
+            )
         self.first, self.leading = edges.entry(graph)
         self.form = edges.input_form(graph, self.first, shape, is_picture)
         self.outputs = [
@@ -108,7 +119,7 @@ class LitertNetwork:
 
     def run(self, values: Array, output: int) -> Array:
         tensor = self.outputs[output].tensor
-        parts = reference_values(self.graph.content, self.fed(values), [tensor])
+        parts = reference_values(self.graph.content, self.fed(values), [tensor], self.is_float)
         return tensor.real(np.concatenate([part for (part,) in parts]))
 
     def fed(self, values: Array) -> Array:
@@ -122,8 +133,16 @@ class LitertNetwork:
         # LiteRT does not saturate a value that is 2^31 steps out of range.
         return values.clip(-(2**20) * first.scale, 2**20 * first.scale).astype(np.float32)
 
-    def convert(self, plan: ConversionPlan) -> LitertConversion:
-        graph, form, builder = self.graph, self.form, Builder(is_exact=True)
+    def convert(self, plan: ConversionPlan) -> LitertConversion | QuantizedConversion:
+        if self.is_float:
+            return quantize(self, plan)
+        conversion = self.lowered(Builder(is_exact=True), None, plan)
+        port = edges.input_port(self.form, self.first)
+        return replace(conversion, model=replace(conversion.model, source_input=port))
+
+    def lowered(self, builder: Builder, first: Tensor | None, plan: ConversionPlan) -> LitertConversion:
+        """From the `first` tensor of a float graph, or else from the input's own codes."""
+        graph, form = self.graph, self.form
         builder.refusals += [Refusal("", problem) for problem in _input_problems(graph, self.first)]
         names = tensor_names(graph)
         for one in self.outputs:
@@ -133,7 +152,9 @@ class LitertNetwork:
         known = {stored: stand_in(builder, stored) for stored in graph.inputs}
         if not builder.refusals:
             places = input_places(form.shape, graph.inputs[0].shape, form.channels_first)
-            known[graph.inputs[0]] = coded_input(builder, form.shape, places)
+            known[graph.inputs[0]] = (
+                first.viewed(places) if first else coded_input(builder, form.shape, places)
+            )
         finals = [one.tensor for one in self.outputs]
         operators = data_operators(graph, finals)
         read_operators(builder, operators, known, self.leading)
@@ -147,7 +168,7 @@ class LitertNetwork:
             graph.inputs[0], list(map(source_operation, operators)), finals, end, names.__getitem__
         )
         front = cut(builder, source, identity_table(form.shape[2]))
-        model = replace(front.model, source_input=edges.input_port(form, self.first))
+        model = front.model
         if front.host:
             tail = front.tail(
                 "litert", part_file(graph, front.passed, front.left), list(map(_final, self.outputs))
@@ -158,7 +179,7 @@ class LitertNetwork:
             stored: (numbers[tensor.origin.node], tensor.places)
             for stored, tensor in known.items()
             if isinstance(tensor.origin, Coded) and tensor.origin.node in numbers
-            if stored.dtype in BYTES and not tensor.border
+            if stored.dtype in BYTES and not (tensor.border or self.is_float)
         }
         return LitertConversion(model, self, front, checks)
 
@@ -172,6 +193,10 @@ class LitertConversion:
     front: Cut[StoredTensor]
     checks: dict[StoredTensor, tuple[int, Array]]
     notes: Sequence[str] = ()
+
+    @property
+    def nodes(self) -> Sequence[Node]:
+        return self.front.nodes
 
     @property
     def host_work(self) -> HostWork | None:
@@ -199,7 +224,10 @@ def _input_problems(graph: StoredGraph, first: StoredTensor) -> Iterator[str]:
         yield f"it has {len(graph.inputs)} inputs, and the engine takes one; join them as channels"
     if graph.inputs[0].shape[:1] != (1,):
         yield f"its input has shape {graph.inputs[0].shape}; convert it with a batch of one"
-    if first.dtype not in BYTES:
+    if graph.is_float:
+        if first.dtype not in ("float32", "uint8"):
+            yield f"its input is {first.dtype}; give the float network an input of float32"
+    elif first.dtype not in BYTES:
         if not any(map(operator_problem, graph.readers(first))):
             yield f"its input is {first.dtype}; {FULL_INTEGER}"
     elif problem := scale_problem(first):
@@ -210,6 +238,13 @@ def _end(
     builder: Builder, stored: StoredTensor, name: str, known: dict[StoredTensor, Tensor], is_scores: bool
 ) -> End:
     where = f"the output {name!r}"
+    shape = (stored.shape[1:] if stored.shape[:1] == (1,) else stored.shape) or None
+    if builder.calibrator:
+        require(
+            stored.dtype == "float32" and stored in known, f"{where} is no float32 tensor that it computes"
+        )
+        node, port = output(builder, known[stored], Output(0, name), splits_logit=is_scores)
+        return node, replace(port, shape=shape)
     require(stored.dtype in BYTES and stored in known, f"{where} is no int8 tensor; {FULL_INTEGER}")
     tensor, port = known[stored], Output(0, name)
     is_input = isinstance(tensor.origin, Coded) and not tensor.origin.node.layer
@@ -222,5 +257,4 @@ def _end(
         if is_scores
         else output(builder, tensor, port)
     )
-    shape = stored.shape[1:] if stored.shape[:1] == (1,) else stored.shape
-    return node, replace(port, zero=float(-stored.least), dtype=stored.dtype, shape=shape or None)
+    return node, replace(port, zero=float(-stored.least), dtype=stored.dtype, shape=shape)

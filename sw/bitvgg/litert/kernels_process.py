@@ -1,7 +1,7 @@
 """Runs LiteRT's reference kernels in a process of its own, since a damaged graph can crash them.
 
-Its arguments are a graph, a batch and the numbers of tensors. For each input, it writes those tensors' bytes.
-Given only a graph, it writes the shape that each tensor comes to have, as JSON.
+Its arguments are the kind of kernels, a graph, a batch and the numbers of tensors. For each input, it writes
+those tensors' bytes. Given no batch, it writes the shape that each tensor comes to have, as JSON.
 """
 
 import json
@@ -11,10 +11,10 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 
-def main(graph: str, batch: str | None = None, *tensors: str) -> None:
+def main(kernels: str, graph: str, batch: str | None = None, *tensors: str) -> None:
     interpreter = Interpreter(
         graph,
-        experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
+        experimental_op_resolver_type=OpResolverType[kernels],
         experimental_preserve_all_tensors=True,
     )
     interpreter.allocate_tensors()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 from bitvgg_golden.errors import require
@@ -17,6 +17,7 @@ from .edges import POST_PROCESSING, image_shape
 from .graph import Operator, StoredTensor
 from .operators import OperatorCall, reads
 from .operators.elementwise import CURVES
+from .operators.floats import reads_floats
 from .screening import FULL_INTEGER, operator_problem
 from .tables import tabulate
 
@@ -52,12 +53,17 @@ def stand_in(builder: Builder, stored: StoredTensor) -> Tensor:
 
 def _read(call: OperatorCall, is_leading: bool) -> list[Tensor]:
     operator = call.operator
-    if operator.kind not in (*reads.functions, "DEQUANTIZE"):
+    readers = {**reads.functions, **(reads_floats.functions if call.is_float else {})}
+    if operator.kind not in (*readers, "DEQUANTIZE"):
         raise rules.LAST_SOFTMAX.refusal() if operator.kind in POST_PROCESSING else rules.unknown_operation()
-    if problem := None if is_leading else operator_problem(operator):
+    if problem := None if is_leading or call.is_float else operator_problem(operator):
         raise Refusal("", problem, is_limit=problem.endswith(FULL_INTEGER))
     try:
-        made = call.tensor() if is_leading and operator.kind == "QUANTIZE" else _narrow(call)
+        made = (
+            call.tensor()
+            if is_leading and operator.kind == "QUANTIZE"
+            else _narrow(call, readers[operator.kind])
+        )
         parts = list(zip([made] if isinstance(made, Tensor) else made, operator.outputs, strict=True))
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         raise Refusal("", "its inputs or options are missing or do not fit", "the file is damaged") from error
@@ -69,10 +75,12 @@ def _read(call: OperatorCall, is_leading: bool) -> list[Tensor]:
     return [tensor.viewed(tensor.places.reshape(stored.shape)) for tensor, stored in parts]
 
 
-def _narrow(call: OperatorCall) -> Tensor | Sequence[Tensor]:
+def _narrow(
+    call: OperatorCall, read: Callable[[OperatorCall], Tensor | Sequence[Tensor]]
+) -> Tensor | Sequence[Tensor]:
     """Refuses a very wide layer quickly, since fitting takes time and memory for each channel."""
     kind, width = call.operator.kind, image_shape(call.output)[2]
-    is_layout = reads.families[kind] is rules.Family.LAYOUT
+    is_layout = reads.families.get(kind) is rules.Family.LAYOUT
     if width > MAX_DENSE_INPUTS and not is_layout:
         raise Refusal("", f"it has {width:,} channels, far more than the engine takes", is_limit=True)
-    return reads.functions[kind](call)
+    return read(call)

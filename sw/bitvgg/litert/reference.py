@@ -18,11 +18,16 @@ from .graph import StoredTensor
 CHUNK_BYTES = 2**22
 
 
-def reference_values(content: bytes, batch: Array, tensors: Sequence[StoredTensor]) -> Iterator[list[Array]]:
-    """The values of each of `tensors`, one row an input, for a few inputs at a time."""
+def reference_values(
+    content: bytes, batch: Array, tensors: Sequence[StoredTensor], is_float: bool = False
+) -> Iterator[list[Array]]:
+    """The values of each of `tensors`, one row an input, for a few inputs at a time.
+
+    A graph that `is_float` is matched in no bit, so it gets the fast kernels.
+    """
     ends = np.cumsum([tensor.size * np.dtype(tensor.dtype).itemsize for tensor in tensors])
     step = max(1, CHUNK_BYTES // int(ends[-1]))
-    with _kernels(content, batch, tensors) as read:
+    with _kernels(content, batch, tensors, is_float) as read:
         for start in range(0, len(batch), step):
             written = read(size := min(step, len(batch) - start) * int(ends[-1]), size)
             parts = np.split(np.frombuffer(written, np.uint8).reshape(-1, ends[-1]), ends[:-1], axis=1)
@@ -39,13 +44,19 @@ def reference_shapes(content: bytes) -> dict[int, Shape]:
 
 @contextmanager
 def _kernels(
-    content: bytes, batch: Array | None, tensors: Sequence[StoredTensor]
+    content: bytes, batch: Array | None, tensors: Sequence[StoredTensor], is_fast: bool = False
 ) -> Iterator[Callable[[int, int], bytes]]:
     """Gives a function that reads at least so many bytes of what the kernels write, and at most so many."""
     with TemporaryDirectory() as folder:
         graph_file, batch_file, log = (Path(folder, name) for name in ("graph.tflite", "batch.npy", "log"))
         graph_file.write_bytes(content)
-        command = [sys.executable, str(Path(__file__).with_name("kernels_process.py")), str(graph_file)]
+        kernels = "BUILTIN_WITHOUT_DEFAULT_DELEGATES" if is_fast else "BUILTIN_REF"
+        command = [
+            sys.executable,
+            str(Path(__file__).with_name("kernels_process.py")),
+            kernels,
+            str(graph_file),
+        ]
         if batch is not None:
             np.save(batch_file, batch)
             command += [str(batch_file), *(str(tensor.number) for tensor in tensors)]

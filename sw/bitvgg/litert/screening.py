@@ -8,7 +8,8 @@ from .graph import Operator, StoredTensor
 
 BYTES = ("int8", "uint8")
 FULL_INTEGER = (
-    "convert with optimizations = [Optimize.DEFAULT], a representative_dataset"
+    "import the network in plain float32 or float16, with --data or --inputs, or convert it with"
+    " optimizations = [Optimize.DEFAULT], a representative_dataset"
     " and supported_ops = [OpsSet.TFLITE_BUILTINS_INT8]"
 )
 _INDICES = ("int32", "int64")

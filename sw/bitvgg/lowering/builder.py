@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from .grid import Grid
 from .refusals import Refusal, Refusals, labelled
 from .tensors import Coded, Meaning, Node, Sum, Tensor
 
+if TYPE_CHECKING:
+    from .calibration.calibrator import Calibrator
+
 _Layer = TypeVar("_Layer", bound=Layer)
 _ENGINE_ADVICE = "change the network to fit the limits in docs/networks.md"
 
@@ -30,11 +33,13 @@ class Builder:
 
     `label` names the source's node that is being read. `respell` is one of `spelling`. `witnesses` has, for
     a map, a tensor of the source that holds its values, and `near_ties` the labels where float32 may differ.
+    A source with no quantizers of its own has a `calibrator`, which chooses them.
     """
 
     is_exact: bool
     respell: Callable[[Layer], Layer] = lambda layer: layer
     label: str = ""
+    calibrator: Calibrator | None = None
     nodes: list[Node] = field(default_factory=list)
     refusals: list[Refusal] = field(default_factory=list)
     witnesses: dict[Node, Tensor] = field(default_factory=dict)
@@ -61,8 +66,8 @@ class Builder:
         except BitvggError as error:
             raise labelled(error, label) from error
 
-    def input(self, made: MapType, frozen_by: str = "") -> Node:
-        self.nodes.insert(0, Node(made, self.label, frozen_by=frozen_by))
+    def input(self, made: MapType, frozen_by: str = "", label: str = "") -> Node:
+        self.nodes.insert(0, Node(made, label or self.label, frozen_by=frozen_by))
         return self.nodes[0]
 
     def stand_in(self, shape: Shape) -> Coded:

@@ -47,6 +47,8 @@ def holds(coded: Coded, padding: Array | None) -> bool:
 def evened(builder: Builder, coded: Coded, padding: Array | None) -> Coded | None:
     """A layer that gives the same values with one spacing if it can, and a code for the padding."""
     total = unchanged(builder.label, coded)
+    if builder.calibrator:
+        return builder.calibrator.evened(coded, padding)
     if builder.is_exact:
         key = coded, None if padding is None or not padding.any() else padding.tobytes()
         return builder.once(key, lambda: unrounded.stored(builder, total, [], padding))
@@ -84,6 +86,8 @@ def looked_up(
 
 
 def _codes(builder: Builder, tensor: Tensor, padding: Array | None) -> Coded:
+    if builder.calibrator:
+        return builder.calibrator.codes(tensor, padding)
     if builder.is_exact:
         coded = builder.once((tensor.origin, tensor.actions), lambda: _new_codes(builder, tensor, padding))
     else:

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from bitvgg_golden import SCORE_BITS, AveragePool, Dense, Multiply, Output, Requantizer
+from bitvgg_golden import SCORE_BITS, AveragePool, Conv, Dense, Multiply, Output, Requantizer
 from bitvgg_golden.maps import Array
 
 from . import rules
 from .builder import Builder, unchanged, unit_terms, with_fields
-from .coding import codes
+from .coding import codes, sealed
 from .fitting import fit_scores
 from .grid import Grid
 from .operations.arranging import as_pixels, flat, whole
@@ -36,6 +36,8 @@ def output(
 
     If it `splits_logit`, a lone score becomes two classes. The source may apply `integer_terms` itself.
     """
+    if builder.calibrator and not _is_weighted_sum(tensor):
+        tensor = sealed(builder, tensor)
     rules.PLAIN_SCORES.check(tensor.levels() is not None or (tensor.is_whole and not tensor.border))
     name, tensor = tensor.name, whole(builder, tensor)
     if (
@@ -82,6 +84,12 @@ def require_change(node: Node) -> None:
 def _orders(tensor: Tensor) -> list[bool]:
     places = tensor.places.ravel()
     return [np.array_equal(places, order(tensor.shape).ravel()) for order in (channels_last, channels_first)]
+
+
+def _is_weighted_sum(tensor: Tensor) -> bool:
+    """Which the engine gives as scores, whatever its numbers are."""
+    has_weights = isinstance(tensor.origin, Sum) and isinstance(tensor.origin.layer, Conv | Dense)
+    return has_weights and tensor.is_affine and tensor.is_whole and not tensor.border and any(_orders(tensor))
 
 
 def _needs_dense(tensor: Tensor) -> bool:

@@ -47,7 +47,7 @@ class Rule:
 WHOLE_WEIGHTS = Rule(
     Family.CONVOLUTION,
     "its weights are not integers of at most 8 bits, times one scale for each output channel",
-    "quantize them",
+    "quantize them, or import the network with no quantizer at all, which --data or --inputs then quantize",
 )
 CONSTANT_WEIGHTS = Rule(Family.CONVOLUTION, "its weights or sizes depend on the data", "make them constants")
 ONE_SCALE = Rule(

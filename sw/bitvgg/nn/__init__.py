@@ -1,7 +1,8 @@
-"""Layers for any PyTorch network: quantized ones that `to_model` takes to the engine, and dropouts."""
+"""PyTorch: `from_float` for a float network, quantized layers that `to_model` converts, and dropouts."""
 
 from .conversion import to_model
 from .dropout import CFARDropout, DropConnect, MedianDropout, StandardDropout
+from .floats import from_float
 from .layers import QuantConv2d, QuantConvTranspose2d, Quantizer, QuantLinear
 
 __all__ = [
@@ -13,5 +14,6 @@ __all__ = [
     "QuantLinear",
     "Quantizer",
     "StandardDropout",
+    "from_float",
     "to_model",
 ]

@@ -16,7 +16,9 @@ from torch.overrides import TorchFunctionMode
 
 from bitvgg_golden import BitvggError
 from bitvgg_golden.errors import require
+from bitvgg_golden.maps import Shape
 
+from .. import importing, quantizing
 from ..lowering import rules
 from ..lowering.inputs import RealInput
 from ..lowering.refusals import Refusal
@@ -44,28 +46,34 @@ _ALIASES = {
     "quantized": "Quantizer",
     "weighted": "QuantConv2d",
 }
-_FLOAT_LAYERS = ("conv1d", "conv2d", "conv_transpose2d", "linear")
-_LIBRARY_FOLDERS = tuple(os.path.dirname(file) + os.sep for file in (torch.__file__, __file__))
+_FLOAT_LAYERS = ("conv1d", "conv2d", "conv_transpose1d", "conv_transpose2d", "linear")
+_LIBRARY_FOLDERS = tuple(
+    os.path.dirname(file) + os.sep
+    for file in (torch.__file__, __file__, importing.__file__, quantizing.__file__)
+)
 
 
 def trace_module(module: nn.Module, given: RealInput, source: Tensor) -> dict[str, Traced]:
     """The module's outputs by name, for the input `source`. Its layers go to the builder of `given`."""
     tracer, module = _Tracer(given), getattr(module, "_orig_mod", module)  # From inside torch.compile.
-    tensors = itertools.chain(module.parameters(), module.buffers())
-    like = next((tensor for tensor in tensors if tensor.is_floating_point()), torch.zeros(()))
-    with _evaluating(module), tracer.naming(module), torch.inference_mode(False), torch.no_grad():
-        x = like.new_zeros((SAMPLES, *source.places.shape))
+    with evaluating(module), tracer.naming(module), torch.inference_mode(False), torch.no_grad():
+        x = zeros_like_weights(module, (SAMPLES, *source.places.shape))
         tracer.bind(x, Traced(source, source))
         with tracer:
             returned = module(x)
-    outputs = {name: tracer.traced(item) for name, item in _named(returned).items()}
+    outputs = {name: tracer.traced(item) for name, item in named_outputs(returned).items()}
     for name, value in outputs.items():
         require(isinstance(value, Traced), f"the module's {name} is not a tensor computed from its input")
     require(outputs, "the module returns nothing")
     return outputs
 
 
-def _named(returned: Any) -> dict[str, Any]:
+def zeros_like_weights(module: nn.Module, shape: Shape) -> torch.Tensor:
+    tensors = itertools.chain(module.parameters(), module.buffers())
+    return next((one for one in tensors if one.is_floating_point()), torch.zeros(())).new_zeros(shape)
+
+
+def named_outputs(returned: Any) -> dict[str, Any]:
     if isinstance(returned, tuple) and hasattr(returned, "_asdict"):
         returned = returned._asdict()
     if isinstance(returned, Mapping):
@@ -76,7 +84,7 @@ def _named(returned: Any) -> dict[str, Any]:
 
 
 @contextmanager
-def _evaluating(module: nn.Module) -> Iterator[None]:
+def evaluating(module: nn.Module) -> Iterator[None]:
     modes = {part: part.training for part in module.modules()}
     try:
         module.eval()
@@ -144,8 +152,9 @@ class _Tracer(TorchFunctionMode):
             return answer
         with self.builder.reading(self._place()):
             require(
-                name not in _FLOAT_LAYERS,
-                "its float weights have no integer form; use QuantConv2d or QuantLinear",
+                self.builder.calibrator or name not in _FLOAT_LAYERS,
+                "its float weights have no integer form; quantize the whole module with from_float, or use"
+                " QuantConv2d or QuantLinear",
             )
             name = _ALIASES.get(name, name)
             require(name in rule.functions, f"the engine has no operation `{name}`")

@@ -96,7 +96,7 @@ def test_dynamic_quantization_gets_its_one_reason(tmp_path):
     graph = Graph(3, 4, 4).op("DynamicQuantizeLinear")
     graph.nodes[-1].output.extend(["scale", "zero"])
     graph.op("ConvInteger", np.ones((2, 3, 1, 1), np.uint8), "zero").op("Cast", to=TensorProto.FLOAT)
-    with pytest.raises(BitvggError, match="quantize_static") as caught:
+    with pytest.raises(BitvggError, match="import the float graph") as caught:
         import_model(graph.op("Mul", "scale").save(tmp_path))
     assert len(caught.value.reasons) == 1
 

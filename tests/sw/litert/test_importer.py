@@ -139,7 +139,7 @@ def _hybrid(g, x):
         (
             "float32",
             lambda g, x: g.pool(x),
-            "computes in float, not int8; convert with .*representative_dataset",
+            "a float network, whose scales are set from samples; give --data",
         ),
         ("float32", _hybrid, r"FULLY_CONNECTED \(operator 0\): it is hybrid"),
         ("int16", lambda g, x: g.conv(x), "its activations are int16"),

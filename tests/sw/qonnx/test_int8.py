@@ -89,13 +89,13 @@ def test_other_settings_of_the_quantizer(exported, tmp_path, options):
 
 
 def test_forms_without_fixed_scales_are_told_what_to_do(exported, tmp_path):
-    with pytest.raises(BitvggError, match="weights are not integers"):
+    with pytest.raises(BitvggError, match="give --data with a training split, or typical --inputs"):
         import_model(exported[1])
     bare = onnx.load(exported[1])
     # onnxruntime 1.23 transposes a weight, and then trips over its stated shape.
     del bare.graph.value_info[:]
     quantize_dynamic(bare, tmp_path / "dynamic.onnx", op_types_to_quantize=["Conv"])
-    with pytest.raises(BitvggError, match="quantize_static"):
+    with pytest.raises(BitvggError, match="import the float graph"):
         import_model(tmp_path / "dynamic.onnx")
 
 

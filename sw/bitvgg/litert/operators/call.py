@@ -16,13 +16,20 @@ from ...lowering import rules
 from ...lowering.builder import Builder
 from ...lowering.registry import Readers
 from ...lowering.rounding.integer import Kernel
+from ...lowering.steps import clamp
 from ...lowering.tensors import Tensor
 from ..arithmetic import Scaling, round_away
 from ..graph import Operator, StoredTensor, names_of
 
 EVERY_CODE = range(256)
 _ACTIVATIONS = names_of(schema.ActivationFunctionType)
-_BOUNDS = {"NONE": (-np.inf, np.inf), "RELU": (0, np.inf), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
+_BOUNDS = {
+    "NONE": (-np.inf, np.inf),
+    "RELU": (0, np.inf),
+    "RELU6": (0, 6),
+    "RELU_0_TO_1": (0, 1),
+    "RELU_N1_TO_1": (-1, 1),
+}
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,10 @@ class OperatorCall:
     def options(self) -> Any:
         return self.operator.options
 
+    @property
+    def is_float(self) -> bool:
+        return self.builder.calibrator is not None
+
     def tensor(self, index: int = 0) -> Tensor:
         stored = self.inputs[index]
         require(not stored.is_constant, "its input is a constant; convert again, which folds it")
@@ -58,16 +69,25 @@ class OperatorCall:
         return data
 
     def constant_codes(self, index: int) -> Array:
-        return self.constant(index).astype(np.int64) - self.inputs[index].least
+        values = self.constant(index)
+        return values if self.is_float else values.astype(np.int64) - self.inputs[index].least
 
     def clamp(self, activation: str | None = None) -> range:
         """The codes that an `activation` leaves. By default it is the fused one."""
+        steps = np.array(self._bounds(activation), np.float32) / np.float32(self.output.scale)
+        bottom, top = (round_away(steps.clip(-256, 256)) + self.output.zero_code).clip(0, 255)
+        return range(int(bottom), int(top) + 1)
+
+    def activated(self, tensor: Tensor, activation: str | None = None) -> Tensor:
+        """The same for floats."""
+        low, high = self._bounds(activation)
+        return tensor if low == -np.inf else tensor.then(clamp(self.builder.label, low, high))
+
+    def _bounds(self, activation: str | None) -> tuple[float, float]:
         number = getattr(self.options, "fusedActivationFunction", 0)
         activation = activation or _ACTIVATIONS.get(number, str(number))
         require(activation in _BOUNDS, f"it has the activation {activation}; use ReLU or ReLU6")
-        steps = np.array(_BOUNDS[activation], np.float32) / np.float32(self.output.scale)
-        bottom, top = (round_away(steps.clip(-256, 256)) + self.output.zero_code).clip(0, 255)
-        return range(int(bottom), int(top) + 1)
+        return _BOUNDS[activation]
 
 
 def scaled(scaling: Scaling, offset: Any, zero: int, clamp: range) -> Kernel:

@@ -181,7 +181,7 @@ def _concatenate(call: OperatorCall) -> Tensor:
 def _on_output_scale(call: OperatorCall, index: int) -> Tensor:
     """The older kernel rescales in float32. The int8 one takes a single scale."""
     source, output = call.inputs[index], call.output
-    if source.dtype == "int8" or (source.scale, source.zero_code) == (output.scale, output.zero_code):
+    if source.dtype != "uint8" or (source.scale, source.zero_code) == (output.scale, output.zero_code):
         return call.tensor(index)
     ratio = np.float32(source.scale) * (np.float32(1) / np.float32(output.scale))
 

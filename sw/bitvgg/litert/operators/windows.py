@@ -12,6 +12,7 @@ from bitvgg_golden.errors import require
 from bitvgg_golden.maps import Array
 from bitvgg_target.limits import MAX_SIGNAL
 
+from ...lowering import rules
 from ...lowering.coding import sealed
 from ...lowering.operations.padding import same_padding
 from ...lowering.operations.pools import average_pooled, greatest_along, max_pooled, mean_along
@@ -19,6 +20,7 @@ from ...lowering.operations.resizing import resized
 from ...lowering.operations.weighted import convolved, matrix_product, transposed
 from ...lowering.rounding.integer import rescaled, rounded
 from ...lowering.rules import Family
+from ...lowering.steps import plus
 from ...lowering.tensors import Sum, Tensor
 from ..arithmetic import Divided, FixedPoint, Rounded, Scaling, round_away
 from ..graph import StoredTensor
@@ -65,6 +67,8 @@ def _fully_connected(call: OperatorCall) -> Tensor:
 
 @reads(Family.POOL, "MAX_POOL_2D")
 def _max_pool(call: OperatorCall) -> Tensor:
+    if call.is_float:
+        return _pixels(call.activated(max_pooled(call.builder, _planes(call), *_window(call))))
     pooled, clamp = (
         sealed(call.builder, max_pooled(call.builder, _planes(call), *_window(call))),
         call.clamp(),
@@ -82,6 +86,8 @@ def _average_pool(call: OperatorCall) -> Tensor:
 @reads(Family.POOL, "MEAN")
 def _mean(call: OperatorCall) -> Tensor:
     source, sums = call.inputs[0], mean_along(call.builder, call.tensor(), _axes(call), rescales=True)
+    if call.is_float:
+        return sums
     count = source.size // sums.places.size
     scaling = FixedPoint.of(source.scale / call.output.scale).over(count)
     return _scaled(call, sums, scaling, -source.zero_code * count, call.output.zero_code, EVERY_CODE)
@@ -109,7 +115,7 @@ def _bilinear(call: OperatorCall) -> Tensor:
     lines, (corners, centres) = [], _resize_options(call)
     for side, size in zip(call.inputs[0].shape[1:3], call.output.shape[1:3], strict=True):
         inset = corners and size > 1
-        if call.output.dtype == "uint8":
+        if call.output.dtype != "int8":
             lines.append((np.arange(size) + centres / 2) * (side - inset) / (size - inset) - centres / 2)
         else:
             step = (_RESIZE_PARTS * (side - inset) + (size - inset) // 2) // (size - inset)
@@ -172,6 +178,8 @@ def _window(call: OperatorCall) -> tuple[Sequence[int], Sequence[int], Sequence[
 
 def _weights(call: OperatorCall) -> Array:
     """Those of uint8 span 256 values around a zero point. LiteRT's int8 kernels have none."""
+    if call.is_float:
+        return call.constant(1)
     stored = call.inputs[1]
     require(stored.dtype == call.output.dtype, "its weights and its output differ in type; convert it again")
     require(
@@ -188,6 +196,11 @@ def _weighted(
     biases: Sequence[StoredTensor],
     rounding: Callable[[Array], Scaling],
 ) -> Tensor:
+    if call.is_float:
+        for bias in biases[:1]:
+            rules.CONSTANT_WEIGHTS.check(bias.data is not None)
+            sums = sums.then(plus(call.builder.label, np.resize(np.asarray(bias.data), (sums.channels, 1))))
+        return call.activated(sums)
     total, scales, count = sums.origin, call.inputs[1].scales, call.output.shape[-1]
     assert isinstance(total, Sum) and isinstance(total.layer, Conv | Dense)
     require(len(scales) in (1, count), "it lacks one weight scale a channel; convert it again")
@@ -205,6 +218,8 @@ def _weighted(
 
 def _divided(call: OperatorCall, sums: Tensor) -> Tensor:
     """These kernels round a mean of the bytes themselves, whatever their zero point."""
+    if call.is_float:
+        return call.activated(sums)
     assert isinstance(sums.origin, Sum)
     count, least = round(1 / sums.origin.slope.item(0)), call.output.least
     return _scaled(call, sums, Divided(count), least * count, -least, call.clamp())

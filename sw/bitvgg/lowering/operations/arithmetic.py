@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import takewhile
 
 import numpy as np
 
@@ -25,7 +26,7 @@ from .arranging import alike, arranged, broadcast_sizes, places_by_map, spread, 
 
 def curved(builder: Builder, tensor: Tensor, function: Callable[[Array], Array], *, rises: bool) -> Tensor:
     """Any function of (channels, n) values. Unless it only `rises`, no pool can be moved across it."""
-    is_pointwise = isinstance(tensor.origin, Coded) and len(tensor.steps) == len(tensor.actions)
+    is_pointwise = _takes_table(builder, tensor) and len(tensor.steps) == len(tensor.actions)
     if not (rises or (is_pointwise and tensor.is_whole and not tensor.border)):
         tensor = sealed(builder, whole(builder, tensor))
     return tensor.then(Step(builder.label, function, even=False, is_monotone=rises))
@@ -40,13 +41,16 @@ def combined(builder: Builder, tensors: Sequence[Tensor], function: Callable[...
             tensor.origin is first.origin and is_pointwise and np.array_equal(tensor.places, first.places)
         ):
             return None
-    if not isinstance(first.origin, Coded):
+    if not _takes_table(builder, first):
         return None
+    # A sum is rounded after the steps that the tensors share, such as its bias.
+    columns = zip(*(tensor.steps for tensor in tensors), strict=False) if builder.calibrator else ()
+    common = tuple(column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns))
 
     def apply(values: Array) -> Array:
-        return function(*(run_steps(tensor.steps, values) for tensor in tensors))
+        return function(*(run_steps(tensor.steps[len(common) :], values) for tensor in tensors))
 
-    source = Tensor(first.origin, first.shape, first.places)
+    source = Tensor(first.origin, first.shape, first.places, common)
     return source.then(Step(builder.label, apply, even=False, is_monotone=False))
 
 
@@ -76,7 +80,7 @@ def sum_of(builder: Builder, sources: Sequence[Coded]) -> Sum:
         slope = np.array([[common_step(row)] for row in spacings])
         factors = np.rint(spacings / slope).astype(np.int64)
     else:
-        factors = _whole_factors(spacings)
+        factors = _near_factors(spacings) if builder.calibrator else _whole_factors(spacings)
         slope = np.abs(spacings).sum(axis=1, keepdims=True) / np.abs(factors).sum(axis=1, keepdims=True)
     layer = Add(factors.T, unit_terms(len(factors)), 8)
     builder.draft(layer, [source.node.type for source in sources])
@@ -111,10 +115,15 @@ def multiplied(builder: Builder, tensors: Sequence[Tensor], zeros: Sequence[floa
     )
 
 
+def _takes_table(builder: Builder, tensor: Tensor) -> bool:
+    """A calibrator gives a sum its codes once it has seen the curve that follows."""
+    return isinstance(tensor.origin, Coded) or builder.calibrator is not None
+
+
 def _terms(builder: Builder, tensor: Tensor) -> tuple[Tensor | None, Sequence[Coded]]:
     """Any unquantized sums in it, and its maps. A sum of sums, with no quantizer between, is one addition."""
     origin, line = tensor.origin, as_line(tensor.steps, ClampedLine())
-    if line and tensor.is_affine and np.all(line.slope):
+    if line and tensor.is_affine and np.all(line.slope) and not builder.calibrator:
         if isinstance(origin, Shortcut):
             others = [_scaled(other, ClampedLine(line.slope)) for other in origin.others]
             return origin.branch.then(*tensor.steps), others
@@ -131,6 +140,12 @@ def _scaled(source: Coded, line: ClampedLine) -> Coded:
     spacing = source.grid.spacing * line.slope
     origin = source.grid.origin + np.divide(line.intercept, spacing, where=spacing != 0, out=0 * spacing)
     return replace(source, grid=replace(source.grid, spacing=spacing, origin=origin))
+
+
+def _near_factors(scales: Array) -> Array:
+    """For scales in no particular ratio. Their sums stay within the engine's quick range."""
+    most = 2 ** (SUM_BITS - 2) // TOP_CODE
+    return np.rint(most * scales / np.abs(scales).sum(axis=1, keepdims=True)).astype(np.int64)
 
 
 def _whole_factors(scales: Array) -> Array:

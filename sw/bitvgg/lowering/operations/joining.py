@@ -11,7 +11,7 @@ from bitvgg_golden.maps import as_map
 
 from .. import rules
 from ..builder import Builder, unchanged
-from ..coding import codes, concatenated
+from ..coding import codes, concatenated, sealed
 from ..grid import Grid, find_grid
 from ..rounding import float32
 from ..tensors import Coded, Joined, Tensor
@@ -25,6 +25,7 @@ def joined(builder: Builder, tensors: Sequence[Tensor], axis: int, channel_axis:
     axis %= rank
     if len(parts) == 1:
         return parts[0]
+    parts = [sealed(builder, part) for part in parts] if builder.calibrator else parts
     if axis != channel_axis % rank and (along := _along_pixels(builder, parts, axis, channel_axis)):
         return along
     if len({part.shape[:-1] for part in parts}) > 1:
@@ -72,6 +73,8 @@ def _on_one_grid(builder: Builder, sources: list[Coded]) -> list[Coded]:
     terms = [np.hstack([source.grid.spacing, source.grid.origin]) for source in sources]
     if all(np.allclose(term, terms[0], sources[0].grid.noise, 0) for term in terms):
         return sources
+    if builder.calibrator:
+        return builder.calibrator.on_one_grid(sources)
     grid = None if builder.is_exact else find_grid(np.hstack([source.grid.levels for source in sources]))
     if not grid:
         raise rules.SAME_SCALE.refusal()

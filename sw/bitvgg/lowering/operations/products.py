@@ -72,7 +72,7 @@ def _behind_average(builder: Builder, tensor: Tensor) -> tuple[Coded, Shape] | N
     Each weight then stands for a block of weights, which is exact if the windows tile the map.
     """
     total = tensor.origin
-    if not (isinstance(total, Sum) and isinstance(total.layer, AveragePool)):
+    if builder.calibrator or not (isinstance(total, Sum) and isinstance(total.layer, AveragePool)):
         return None
     window, source = total.layer.window, total.sources[0]
     if not tensor.is_affine or tensor.levels() is not None or any(window.padding):
@@ -93,7 +93,10 @@ def _whole_weights(
     """A map, the integers that weigh its codes as `weights` weigh values, and each sum's unit.
 
     The map is `source`, unless that must first be put on one scale, as after a concatenation.
+    A calibrator rounds the weights later, when it knows their layer.
     """
+    if builder.calibrator:
+        return source, weights * _for_outputs(source.grid.spacing, weights), np.ones((len(weights), 1))
     if found := _absorbed(weights, source, -INT8.min):
         return source, *found
     is_whole = weights.dtype.kind == "i" or _integers(weights.astype(np.float64), TOP_CODE)
@@ -142,10 +145,13 @@ def _for_outputs(column: Array, weights: Array) -> Array:
 
 
 def _sums(builder: Builder, layer: Conv | Dense, source: Coded, slope: Array) -> Tensor:
+    rounded = builder.calibrator.rounded(layer, source) if builder.calibrator else None
+    layer, slope = (rounded.layer, rounded.unit) if rounded else (layer, slope)
     made, grid = builder.draft(layer, [source.node.type]), source.grid
     is_conv, channels = isinstance(layer, Conv), source.node.type.channels
     weights = layer.weights if is_conv else layer.weights.reshape(len(slope), 1, -1, channels)
-    offset = (weights * _for_outputs(grid.origin, weights)).sum(axis=(1, 2, 3))
+    exact, drift = (rounded.exact.reshape(weights.shape), rounded.drift[:, 0]) if rounded else (weights, 0)
+    offset = (exact * _for_outputs(grid.origin, weights)).sum(axis=(1, 2, 3)) + drift
     # Errors of single roundings add up like a random walk over the terms of a sum.
     spread = np.sqrt(np.square(weights * _for_outputs(grid.largest, weights)).sum(axis=(1, 2, 3)))
     reach = weighted_reach(weights, max(grid.top_code, getattr(layer, "pad_code", 0)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -47,13 +48,70 @@ def _convolved(call: TracedCall, x: Tensor, kernels: Array, layer: Any) -> Tenso
         return transposed(
             call.builder, x, kernels, layer.stride, layer.padding, call.sides, groups=layer.groups
         )
-    size = np.subtract(layer.kernel_size, 1) * layer.dilation + 1
-    named = {"valid": [0] * 4, "same": same_padding(call.sides, size, layer.stride)}
-    pads = named[layer.padding] if isinstance(layer.padding, str) else 2 * layer.padding
+    pads = _pads(call, layer.padding, layer.kernel_size, layer.stride, layer.dilation)
     if layer.padding_mode != "zeros":
         widths = [(0, 0), *np.reshape(pads, (2, -1)).T]
-        x, pads = x.viewed(np.pad(x.places, widths, PAD_MODES[layer.padding_mode])), named["valid"]
+        x, pads = x.viewed(np.pad(x.places, widths, PAD_MODES[layer.padding_mode])), [0] * 4
     return convolved(call.builder, x, kernels, layer.stride, pads, layer.dilation)
+
+
+@rule(Family.CONVOLUTION, "conv1d conv2d")
+def _float_convolution(
+    call: TracedCall,
+    x: Tensor,
+    weight: Any,
+    bias: Any = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+) -> Tensor:
+    kernels, strides, gaps = as_array(weight), _each_axis(call, stride), _each_axis(call, dilation)
+    pads = _pads(call, padding, kernels.shape[2:], strides, gaps)
+    is_one_pixel = math.prod(call.sides) == 1
+    return _biased(
+        call, convolved(call.builder, x, kernels, strides, pads, gaps, dense_if_covered=is_one_pixel), bias
+    )
+
+
+@rule(Family.TRANSPOSED_CONVOLUTION, "conv_transpose1d conv_transpose2d")
+def _float_transposed(
+    call: TracedCall,
+    x: Tensor,
+    weight: Any,
+    bias: Any = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    output_padding: Any = 0,
+    groups: int = 1,
+    dilation: Any = 1,
+) -> Tensor:
+    rules.PLAIN_TRANSPOSED.check(np.max(dilation) == 1)
+    strides, crops = _each_axis(call, stride), _each_axis(call, padding)
+    sums = transposed(call.builder, x, as_array(weight), strides, crops, call.sides, groups=groups)
+    return _biased(call, sums, bias)
+
+
+@rule(Family.DENSE, "linear")
+def _float_linear(call: TracedCall, x: Tensor, weight: Any, bias: Any = None) -> Tensor:
+    sums = matrix_product(call.builder, x, as_array(weight))
+    return sums if bias is None else sums.then(plus(call.label, per_channel(sums, as_array(bias))))
+
+
+def _biased(call: TracedCall, sums: Tensor, bias: Any) -> Tensor:
+    return sums if bias is None else sums.then(plus(call.label, along_channels(sums, as_array(bias))))
+
+
+def _pads(
+    call: TracedCall, padding: Any, size: Sequence[int], strides: Sequence[int], gaps: Sequence[int]
+) -> list[int]:
+    if padding == "same":
+        return same_padding(call.sides, (np.subtract(size, 1) * gaps + 1).tolist(), strides)
+    return 2 * _each_axis(call, 0 if padding == "valid" else padding)
+
+
+def _each_axis(call: TracedCall, value: Any) -> list[int]:
+    return np.broadcast_to(value, len(call.sides)).tolist()
 
 
 @rule(Family.POOL, "max_pool1d max_pool2d")
@@ -142,7 +200,5 @@ def _settled(call: TracedCall, x: Tensor) -> Tensor:
 
 
 def _window(call: TracedCall, size: Any, stride: Any, padding: Any) -> list[Sequence[int]]:
-    size, stride, padding = (
-        np.broadcast_to(one, len(call.sides)).tolist() for one in (size, stride or size, padding)
-    )
+    size, stride, padding = (_each_axis(call, one) for one in (size, stride or size, padding))
     return [size, stride, 2 * padding, call.sides]

@@ -74,7 +74,8 @@ def load_graph(path: str | Path, chosen: Sequence[str] | None = None) -> OnnxFil
     for node in nodes:
         if node.op_type == "DynamicQuantizeLinear":
             problem = "it finds a scale for each input as it runs, and the engine's scales are fixed"
-            raise Refusals([Refusal(describe(node), problem, "quantize with quantize_static")])
+            advice = "import the float graph that it came from, with --data or --inputs"
+            raise Refusals([Refusal(describe(node), problem, advice)])
     refusals = [reason for node in nodes if (reason := _screen(node))]
     nodes = [_stand_in(node) if _screen(node) else node for node in nodes]
     constants = {tensor.name for tensor in graph.initializer}

@@ -13,6 +13,7 @@ from onnx import ModelProto
 
 from bitvgg_golden import BitvggError, FinalOutput, Input, Model, predict
 from bitvgg_golden.maps import Array, Shape
+from bitvgg_golden.model import identity_table
 
 from ...batches import on_codes
 from ...conventions import UNIT, has_picture_shape
@@ -20,6 +21,7 @@ from ...importing import ImportOptions, import_network
 from ...importing.agreement import Agreement, TailRuns, WholeRuns
 from ...importing.endings import Ending
 from ...importing.head_statements import HeadStatements, ultralytics_statements
+from ...importing.loss import FLOAT_ACCURACY
 from ...importing.source import ConversionPlan, InputForm, OutputForm
 from ...importing.tails import HostWork
 from ...lowering.builder import Builder
@@ -29,11 +31,13 @@ from ...lowering.refusals import Refusal, Refusals
 from ...lowering.spelling import explicit
 from ...lowering.tensors import Node, Tensor
 from ...outputs import listed
+from ...quantizing import QuantizedConversion, quantize
 from ..cleaning import clean, known_shapes
 from ..executor import Executor
 from .agreement import compare_layers
 from .calibration import with_input_quantizer
 from .cutting import part, whole_runs
+from .floats import FloatSession, LoweredFloats, is_float_graph
 from .input_form import input_form, unquantized_end
 from .loading import load_graph
 from .post_processing import PostProcessing, with_endings
@@ -57,13 +61,14 @@ def import_model(
     data: str | Path | None = None,
     head: str | None = None,
     outputs: Sequence[str] | None = None,
+    max_loss: float | None = None,
 ) -> Model:
-    """Convert a quantized ONNX graph. The keywords are those of `ImportOptions`.
+    """Convert an ONNX graph, and quantize it if it is float. The keywords are those of `ImportOptions`.
 
     Raises `BitvggError` if the engine cannot run the graph, or if the result differs from qonnx's executor.
     """
     options = ImportOptions(
-        scale, mean, std, channel_order, input_shape, class_names, inputs, data, head=head
+        scale, mean, std, channel_order, input_shape, class_names, inputs, data, head=head, max_loss=max_loss
     )
     return import_network(OnnxNetwork(path, outputs), options).checked_model()
 
@@ -73,6 +78,7 @@ class OnnxNetwork:
 
     runtime = "qonnx's executor"
     is_exact = False
+    is_float = False
     accuracy_key = "executor_accuracy"
 
     def __init__(self, path: str | Path, outputs: Sequence[str] | None = None) -> None:
@@ -99,6 +105,8 @@ class OnnxNetwork:
         except BitvggError as error:
             raise Refusals(source.refusals) if source.refusals else error from None
         self.form = input_form(self.graph.graph, shape, is_picture, metadata)
+        if not metadata and is_float_graph(source.whole, self.graph.graph):
+            self.is_float, self.runtime, self.accuracy_key = True, "ONNX Runtime", FLOAT_ACCURACY
         shapes, outputs = known_shapes(self.graph.graph), []
         for number, (tensor, dropped) in enumerate(source.dropped.items()):
             sides, endings, labels = (
@@ -118,13 +126,16 @@ class OnnxNetwork:
     def run(self, values: Array, output: int) -> Array:
         if self.source.refusals:
             raise Refusals(self.source.refusals)
-        executor = Executor(
-            part(self.graph, [self.graph.graph.output[output].name]), min(len(values), LARGEST_BATCH)
-        )
+        name = self.graph.graph.output[output].name
+        if self.is_float:
+            return self._float_session([name]).run(values)[name].reshape(len(values), -1)
+        executor = Executor(part(self.graph, [name]), min(len(values), LARGEST_BATCH))
         return executor.run(values)[0].reshape(len(values), -1)
 
-    def convert(self, plan: ConversionPlan) -> OnnxConversion:
+    def convert(self, plan: ConversionPlan) -> OnnxConversion | QuantizedConversion:
         """Raises `Refusals` with every reason, if there are any."""
+        if self.is_float:
+            return quantize(self, plan)
         form, graph, notes, levels = self.form, self.graph, [], None
         refusals = [*self.source.refusals, *self.post_processing.refusals]
         has_no_range = False
@@ -151,13 +162,34 @@ class OnnxNetwork:
         front, port = cut(builder, whole, given.table), None
         if given.thresholds is not None:
             port = Input(form.sizes, given.thresholds, form.channels_first, False, form.dtype)
-        model = replace(front.model, preprocessing=dict(form.preprocessing), source_input=port)
-        if front.host:
-            host = part(graph, front.left, inputs=front.passed).SerializeToString()
-            finals = [FinalOutput(output.name, (), "float32") for output in self.outputs]
-            model = replace(model, tail=front.tail("onnx", host, finals))
+        model = replace(
+            self._with_tail(graph, front), preprocessing=dict(form.preprocessing), source_input=port
+        )
         witnesses = {node: builder.witnesses[node] for node in front.nodes if node in builder.witnesses}
         return OnnxConversion(model, self, graph, front, witnesses, [*notes, *_tie_notes(builder.near_ties)])
+
+    def lowered(self, builder: Builder, first: Tensor, plan: ConversionPlan) -> LoweredFloats:
+        builder.refusals += [*self.source.refusals, *self.post_processing.refusals]
+        whole = read_graph(self.graph, builder, first, [output.name for output in self.outputs], plan.scores)
+        front = cut(builder, whole, identity_table(self.form.shape[2]))
+        model, session = (
+            self._with_tail(self.graph, front),
+            self._float_session([*front.tensors, *whole.finals]),
+        )
+        return LoweredFloats(
+            model, front.nodes, front.work, front.tensors, whole.finals, session, self.post_processing
+        )
+
+    def _with_tail(self, graph: ModelProto, front: Cut[str]) -> Model:
+        if not front.host:
+            return front.model
+        host = part(graph, front.left, inputs=front.passed).SerializeToString()
+        finals = [FinalOutput(output.name, (), "float32") for output in self.outputs]
+        return replace(front.model, tail=front.tail("onnx", host, finals))
+
+    def _float_session(self, names: Sequence[str]) -> FloatSession:
+        graph = self.graph.graph
+        return FloatSession(self.source.model, known_shapes(graph)[graph.input[0].name], names)
 
 
 @dataclass(frozen=True)

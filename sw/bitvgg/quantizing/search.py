@@ -1,0 +1,55 @@
+"""Trying calibrations, on samples alone, until one loses little."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from bitvgg_golden.errors import require
+from bitvgg_golden.maps import Array
+from bitvgg_golden.wording import counted
+
+from ..importing.agreement import Agreement
+from ..importing.loss import SMALL_LOSS, unlabelled_loss
+from ..importing.source import ConversionPlan
+from ..lowering.calibration.methods import CALIBRATIONS
+from ..progress import progress_bar
+from .conversion import FloatGraph, QuantizedConversion
+
+# Every so manyth sample sets no scale, and judges the calibrations.
+HELD_OUT_EVERY = 4
+
+
+def quantize(graph: FloatGraph, plan: ConversionPlan) -> QuantizedConversion:
+    """Of the calibrations that it tries, the one whose outputs lie nearest to the float network's."""
+    samples = plan.calibration
+    assert samples is not None
+    require(np.isfinite(samples).all() and samples.any(), "the samples must be finite, and not all zero")
+    is_held = np.arange(1, len(samples) + 1) % HELD_OUT_EVERY == 0
+    setting, held_out = samples[~is_held], samples[is_held] if is_held.any() else samples
+    tried = []
+    for method in progress_bar(CALIBRATIONS, desc="calibrating", delay=1, leave=False):
+        conversion = QuantizedConversion.of(graph, plan, method, setting, held_out)
+        agreement = _judged(conversion, held_out, plan.scores)
+        tried.append((agreement.variance_lost, method, conversion))
+        if agreement.problem or unlabelled_loss(agreement, plan.scores is not None) <= SMALL_LOSS:
+            break
+    _, best, conversion = min(tried, key=lambda trial: trial[0])
+    judges = counted(len(held_out), "other sample") if is_held.any() else "them"
+    table = [f"{' *'[method is best]} {lost:6.2f}%  {method.name}" for lost, method, _ in tried]
+    heading = (
+        f"Quantized to 8 bits on {counted(len(setting), 'sample')}. On {judges}, this much of the output's"
+        " variance is lost:"
+    )
+    return replace(conversion, notes=[heading, *table])
+
+
+def _judged(conversion: QuantizedConversion, values: Array, scores: int | None) -> Agreement:
+    model, agreement = conversion.model, Agreement("", is_exact=False)
+    assert model.source_input
+    # A tail may come between the source's outputs and the model's.
+    scores = None if model.tail else scores
+    for runs in conversion.compare(values, model.source_input.codes(values, model.input_shape), agreement):
+        agreement.add(runs, model, scores)
+    return agreement
