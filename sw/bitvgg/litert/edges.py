@@ -55,8 +55,11 @@ def computes_sizes(operator: Operator) -> bool:
 
 
 def entry(graph: StoredGraph) -> tuple[StoredTensor, list[Operator]]:
-    """The first tensor of codes, and the operators that quantize a float input to it."""
+    """The first tensor of codes, and the operators that quantize floats or raw bytes to it."""
     tensor, passed = graph.inputs[0], []
+    is_raw = tensor.dtype == "uint8" and not len(tensor.scales)
+    if is_raw and (cast := _only_reader(graph, tensor, ("CAST",))):
+        tensor, passed = cast.output, [cast]
     while tensor.dtype == "float32" and (
         reader := _only_reader(graph, tensor, ("QUANTIZE", "TRANSPOSE", *RESHAPES))
     ):
@@ -126,6 +129,8 @@ def input_form(
         coding = ByteCoding(dtype) if dtype == "uint8" else None
     elif scale_problem(first):
         return InputForm(given.shape[1:], dtype, shape, channels_first)
+    elif dtype == "uint8" and first is not given:
+        coding = ByteCoding(dtype)
     else:
         coding = ByteCoding(first.dtype, first.scale, int(first.zero_points[0]))
     if coding and stated.is_image and dtype == "uint8" and set(stated.mean) <= {0} and set(stated.std) <= {1}:
@@ -187,12 +192,13 @@ def _input_shape(graph: StoredGraph, first: StoredTensor, shape: Shape | None, i
     return (1, height, channels) if width == 1 else (height, width, channels)
 
 
-def input_port(form: InputForm, first: StoredTensor) -> Input:
+def input_port(form: InputForm, given: StoredTensor, first: StoredTensor) -> Input:
     def codes(values: Array) -> Array:
         with np.errstate(over="ignore"):
             return round_away((values / np.float32(first.scale)).clip(-256, 256)) + first.zero_code
 
-    thresholds = np.arange(1, 256)[None] if form.dtype == "uint8" else float32_thresholds(codes, 1, 255)
+    is_coded = given is first and form.dtype == "uint8"
+    thresholds = np.arange(1, 256)[None] if is_coded else float32_thresholds(codes, 1, 255)
     return Input(form.sizes, thresholds.astype(np.float64), form.channels_first, False, form.dtype)
 
 

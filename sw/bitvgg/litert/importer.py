@@ -126,9 +126,9 @@ class LitertNetwork:
         """As the graph's input tensor holds them."""
         given, first = self.graph.inputs[0], self.first
         if given.dtype == "int8":
-            codes = edges.input_port(self.form, first).codes(values, self.form.shape)
+            codes = edges.input_port(self.form, given, first).codes(values, self.form.shape)
             return (self.form.from_maps(codes) ^ np.uint8(128)).view(np.int8)
-        if given is first:
+        if given is first or given.dtype == "uint8":
             return values
         # LiteRT does not saturate a value that is 2^31 steps out of range.
         return values.clip(-(2**20) * first.scale, 2**20 * first.scale).astype(np.float32)
@@ -137,7 +137,7 @@ class LitertNetwork:
         if self.is_float:
             return quantize(self, plan)
         conversion = self.lowered(Builder(is_exact=True), None, plan)
-        port = edges.input_port(self.form, self.first)
+        port = edges.input_port(self.form, self.graph.inputs[0], self.first)
         return replace(conversion, model=replace(conversion.model, source_input=port))
 
     def lowered(self, builder: Builder, first: Tensor | None, plan: ConversionPlan) -> LitertConversion:
@@ -179,7 +179,7 @@ class LitertNetwork:
             stored: (numbers[tensor.origin.node], tensor.places)
             for stored, tensor in known.items()
             if isinstance(tensor.origin, Coded) and tensor.origin.node in numbers
-            if stored.dtype in BYTES and not (tensor.border or self.is_float)
+            if not (scale_problem(stored) or tensor.border)
         }
         return LitertConversion(model, self, front, checks)
 

@@ -54,14 +54,14 @@ def stand_in(builder: Builder, stored: StoredTensor) -> Tensor:
 def _read(call: OperatorCall, is_leading: bool) -> list[Tensor]:
     operator = call.operator
     readers = {**reads.functions, **(reads_floats.functions if call.is_float else {})}
-    if operator.kind not in (*readers, "DEQUANTIZE"):
+    if operator.kind not in (*readers, "DEQUANTIZE") and not is_leading:
         raise rules.LAST_SOFTMAX.refusal() if operator.kind in POST_PROCESSING else rules.unknown_operation()
     if problem := None if is_leading or call.is_float else operator_problem(operator):
         raise Refusal("", problem, is_limit=problem.endswith(FULL_INTEGER))
     try:
         made = (
             call.tensor()
-            if is_leading and operator.kind == "QUANTIZE"
+            if is_leading and operator.kind in ("CAST", "QUANTIZE")
             else _narrow(call, readers[operator.kind])
         )
         parts = list(zip([made] if isinstance(made, Tensor) else made, operator.outputs, strict=True))

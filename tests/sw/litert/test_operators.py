@@ -160,3 +160,34 @@ def test_a_channel_that_is_above_its_floor_at_every_sum_keeps_its_rounding(tmp_p
     )
     path = graph.save(tmp_path / "biased.tflite")
     assert_equals_litert(converted(path), path, EVERY_VALUE.reshape(1, 256, 1, 1))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8"])
+@pytest.mark.parametrize("kind", ["conv", "depthwise", "dense"])
+def test_the_scales_are_multiplied_in_float64(kind, dtype, tmp_path):
+    """Each channel's sums pass a step so far out that a product in float32 would move it."""
+    given, weight, made = (float(np.float32(scale)) for scale in (0.25916848, 0.00122088, 20.3))
+    middle, bias = 128 * (dtype == "uint8"), np.rint((np.arange(250) + 0.5) * made / (given * weight))
+    graph = Graph((1, 1, 1), dtype, given, middle)
+    sizes = {"conv": (250, 1, 1, 1), "depthwise": (1, 1, 1, 250), "dense": (250, 1)}[kind]
+    options = {"weights": np.ones(sizes), "weight_scale": [weight], "bias": bias, "scale": made}
+    getattr(graph, kind)(
+        graph.input, 250, **options, zero=middle - 128, **{"size": (1, 1)} if sizes[2:] else {}
+    )
+    graph.tensors[graph.operators[0].inputs[1]].quantization.zeroPoint = [middle]
+    path, batch = graph.save(tmp_path / "a.tflite"), (np.arange(-8, 8) + middle).astype(dtype)
+    assert_equals_litert(converted(path), path, batch.reshape(-1, 1, 1, 1))
+
+
+@pytest.mark.parametrize("scale", [1.0, 1.3])
+def test_raw_bytes_may_be_cast_to_floats_and_quantized(scale, tmp_path):
+    graph = Graph((6, 6, 3), "uint8", None)
+    real = graph.operator("CAST", [graph.input], graph.tensor((1, 6, 6, 3), "float32"))
+    graph.conv(graph.quantize(real, scale=scale, zero=-128))
+    path, pixels = (
+        graph.save(tmp_path / "a.tflite"),
+        graph.rng.integers(256, size=(8, 6, 6, 3), dtype=np.uint8),
+    )
+    model = import_model(path)
+    assert model.source_input.is_picture
+    assert_equals_litert(model, path, pixels)
