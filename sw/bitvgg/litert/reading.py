@@ -57,7 +57,8 @@ def _read(call: OperatorCall, is_leading: bool) -> list[Tensor]:
     if operator.kind not in (*readers, "DEQUANTIZE") and not is_leading:
         raise rules.LAST_SOFTMAX.refusal() if operator.kind in POST_PROCESSING else rules.unknown_operation()
     if problem := None if is_leading or call.is_float else operator_problem(operator):
-        raise Refusal("", problem, is_limit=problem.endswith(FULL_INTEGER))
+        problem, _, advice = problem.partition("; ")
+        raise Refusal("", problem, advice, is_limit=advice == FULL_INTEGER)
     try:
         made = (
             call.tensor()
