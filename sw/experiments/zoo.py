@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import argparse
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,9 +26,11 @@ from bitvgg.progress import progress_bar
 from bitvgg.samples import sample_images
 from bitvgg.tails.process import RUNTIMES
 from bitvgg_golden import predict, trace
+from bitvgg_golden.maps import Array
 from bitvgg_golden.wording import counted
 
 SUFFIXES = (".onnx", ".tflite")
+FLOAT_SAMPLES, OPEN_SIZE = 16, 160
 HEADER = "| Model | Result | Tail | Cycles | Share of the peak |\n|---|---|---|--:|--:|"
 
 
@@ -46,13 +49,21 @@ class ZooRow:
 
 def tried(path: Path, config: str, traced: bool) -> ZooRow:
     try:
-        imported = convert(read_network(path), ImportOptions())
+        network = read_network(path)
+        samples = _noise(network.stated_sizes) if network.is_float else None
+        imported = convert(network, ImportOptions(inputs=samples))
     except BitvggError as error:
         return ZooRow(f"Refused: {error}")
     try:
         return _compared(imported, config, traced)
     except BitvggError as error:
         return ZooRow(f"FAIL: {error}", failed=True)
+
+
+def _noise(sizes: Sequence[int | None]) -> Array:
+    """It sets a float network's scales well enough to compare and to time it, though not to use it."""
+    shape = (FLOAT_SAMPLES, *(size or OPEN_SIZE for size in sizes))
+    return np.random.default_rng(0).integers(256, size=shape).astype(np.float32)
 
 
 def _compared(imported: Imported, config: str, traced: bool) -> ZooRow:
@@ -70,7 +81,8 @@ def _compared(imported: Imported, config: str, traced: bool) -> ZooRow:
     if wrong := sum(int(np.count_nonzero(ours != golden)) for ours, golden in pairs):
         raise BitvggError(f"{counted(wrong, 'value differs', 'values differ')} on the RTL")
     runtime = model.tail and (RUNTIMES[model.tail.runtime].title if model.tail.graph is not None else "NumPy")
-    result = "Equal" if imported.network.is_exact else "Equal within rounding"
+    network = imported.network
+    result = "Equal" if network.is_exact else "Quantized" if network.is_float else "Equal within rounding"
     return ZooRow(result, False, runtime or "", cycles, peak_cycles)
 
 
