@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,9 +48,7 @@ class ZooRow:
 
 def tried(path: Path, config: str, traced: bool) -> ZooRow:
     try:
-        network = read_network(path)
-        samples = _noise(network.stated_sizes) if network.is_float else None
-        imported = convert(network, ImportOptions(inputs=samples))
+        imported = convert(read_network(path), ImportOptions(inputs=_float_samples(path)))
     except BitvggError as error:
         return ZooRow(f"Refused: {error}")
     try:
@@ -60,10 +57,14 @@ def tried(path: Path, config: str, traced: bool) -> ZooRow:
         return ZooRow(f"FAIL: {error}", failed=True)
 
 
-def _noise(sizes: Sequence[int | None]) -> Array:
-    """It sets a float network's scales well enough to compare and to time it, though not to use it."""
-    shape = (FLOAT_SAMPLES, *(size or OPEN_SIZE for size in sizes))
-    return np.random.default_rng(0).integers(256, size=shape).astype(np.float32)
+def _float_samples(path: Path) -> Array | None:
+    """Noise sets a float network's scales well enough to compare and to time it, though not to use it."""
+    network = read_network(path)
+    sizes = tuple(size or OPEN_SIZE for size in network.stated_sizes)
+    network.forms(sizes, None, is_picture=False)
+    if not network.is_float:
+        return None
+    return np.random.default_rng(0).integers(256, size=(FLOAT_SAMPLES, *sizes)).astype(np.float32)
 
 
 def _compared(imported: Imported, config: str, traced: bool) -> ZooRow:
