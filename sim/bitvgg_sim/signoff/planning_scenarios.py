@@ -54,15 +54,15 @@ def _waiting_for_rows() -> Model:
 
 # (model, map depth, weight depth, cycles on tiny by its counter). Lower one when the plans get better.
 _RECORDS: tuple[tuple[Callable[[], Model], int, int, int], ...] = (
-    (partial(random_model, (40, 40, 1), [_CONV8, _CONV8, _POOL, _CONV8, _POOL, _SCORES]), 64, 1024, 5_326),
-    (partial(random_model, (24, 24, 1), [_CONV8, _CONV24, _POOL, _CONV24, _POOL, _SCORES]), 100, 32, 4_948),
-    (partial(random_model, (24, 24, 1), [_CONV8, replace(_CONV8, bits=8), _CONV8, _SCORES]), 150, 20, 10_975),
+    (partial(random_model, (40, 40, 1), [_CONV8, _CONV8, _POOL, _CONV8, _POOL, _SCORES]), 64, 1024, 5_220),
+    (partial(random_model, (24, 24, 1), [_CONV8, _CONV24, _POOL, _CONV24, _POOL, _SCORES]), 100, 32, 4_469),
+    (partial(random_model, (24, 24, 1), [_CONV8, replace(_CONV8, bits=8), _CONV8, _SCORES]), 150, 20, 8_734),
     (partial(random_model, (8, 8, 3), [_CONV24, _CONV24, _POOL, _HIDDEN, _HIDDEN, _SCORES]), 2048, 64, 2_916),
-    (partial(random_model, (20, 20, 2), [_HIDDEN, _SCORES]), 64, 64, 7_723),
+    (partial(random_model, (20, 20, 2), [_HIDDEN, _SCORES]), 64, 64, 2_300),
     (_residual, 2048, 1024, 4_369),
-    (_residual, 32, 24, 6_806),
-    (_separable, 2048, 1024, 5_514),
-    (_separable, 64, 32, 11_389),
+    (_residual, 32, 24, 6_699),
+    (_separable, 2048, 1024, 4_933),
+    (_separable, 64, 32, 11_016),
     (_signal, 2048, 1024, 2_136),
     (_waiting_for_rows, 2048, 1024, 2_350),
 )

@@ -12,7 +12,7 @@ from .timing import predict_timing
 
 # A program of more COMPUTEs is estimated from a sample of its patches.
 _MOST_REPLAYED = 8000
-# A smaller ring keeps more weights on chip. With this many times too many, it is better to load them earlier.
+# A smaller ring keeps more weights on chip. With this many times too many, only loading them earlier helps.
 _FAR_TOO_MANY = 3
 
 
@@ -25,7 +25,7 @@ def quickest_plan(model: Model, config: Config) -> Plan:
     if not plans[0].weights.ring:
         return plans[0]
     tiles = sum(term.tiles for term in plans[0].weights.offsets)
-    shares = (1,) if tiles > _FAR_TOO_MANY * config.weight_depth else (1 / 8, 1 / 16)
+    shares = (1,) if tiles > _FAR_TOO_MANY * config.weight_depth else (1 / 8, 1 / 16, 1)
     plans += [plan_model(model, config, ring_share=share) for share in shares]
     return min(plans, key=_cycles)
 

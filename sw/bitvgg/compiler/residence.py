@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from bitvgg_target.config import BEAT_BYTES, Config
 from bitvgg_target.cores import parameter_tiles
 
@@ -58,7 +60,7 @@ def place_weights(
 
     addresses: dict[Term, int] = {}
     used = 0
-    for task in sorted(tasks, key=lambda task: _claim(task, parts[task], maps, config)):
+    for task in _by_claim(parts, maps, config, depth - ring):
         if used + sizes[task] > depth - ring:
             capacity = ring // (2 if task in heavy else _TERMS_IN_THE_RING)
             parts[task] = split(task, maps, config, max(least[task], capacity))
@@ -86,14 +88,37 @@ def _is_heavy(task: Task, tiles: int, config: Config) -> bool:
     return tiles * task.sum_shape[0] * task.sum_shape[1] > _HEAVY * streaming and not task.is_channelwise
 
 
-def _claim(task: Task, parts: Sequence[Part], maps: Maps, config: Config) -> tuple[bool, float]:
-    """Lower is stronger. Maps in patches need their weights over and over. After those come the layers
-    whose tiles each save the most loading, beyond what their own computing would hide.
+def _by_claim(parts: Mapping[Task, Sequence[Part]], maps: Maps, config: Config, free: int) -> list[Task]:
+    """Maps in patches need their weights over and over. After those come the layers that together save the
+    most loading, beyond what their own computing would hide, and then the rest.
     """
-    source, pixels = maps.layouts[task.operands[0].source], task.sum_shape[0] * task.sum_shape[1]
-    if bank_size(source.height, source.width, source.words) > config.map_depth // 2 and pixels > 1:
-        return False, 0
-    terms = [term for part in parts for term in part.terms]
-    loading = sum(DDR_LATENCY + term.stored_bytes(config) / BEAT_BYTES * CYCLES_PER_BEAT for term in terms)
-    computing = pixels * sum(term.groups * term.steps for term in terms)
-    return True, (computing - loading) / sum(term.tiles for term in terms)
+    sizes, savings, in_patches = {}, {}, []
+    for task, own in parts.items():
+        source, pixels = maps.layouts[task.operands[0].source], task.sum_shape[0] * task.sum_shape[1]
+        terms = [term for part in own for term in part.terms]
+        sizes[task] = sum(term.tiles for term in terms)
+        if bank_size(source.height, source.width, source.words) > config.map_depth // 2 and pixels > 1:
+            in_patches.append(task)
+            free -= sizes[task] * (sizes[task] <= free)
+        else:
+            beats = sum(term.stored_bytes(config) for term in terms) / BEAT_BYTES
+            computing = pixels * sum(term.groups * term.steps for term in terms)
+            savings[task] = beats * CYCLES_PER_BEAT + len(terms) * DDR_LATENCY - computing
+    chosen = _knapsack(savings, sizes, free)
+    return [
+        *in_patches,
+        *sorted(savings, key=lambda task: (task not in chosen, -savings[task] / sizes[task])),
+    ]
+
+
+def _knapsack(values: Mapping[Task, float], sizes: Mapping[Task, int], free: int) -> set[Task]:
+    best, takes = np.zeros(free + 1), {}
+    for task, value in values.items():
+        with_it = np.concatenate([np.full(sizes[task], -np.inf), best + value])[: free + 1]
+        takes[task], best = with_it > best, np.maximum(with_it, best)
+    chosen = set()
+    for task in reversed(takes):
+        if takes[task][free]:
+            chosen.add(task)
+            free -= sizes[task]
+    return chosen
