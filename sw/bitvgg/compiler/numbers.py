@@ -136,7 +136,7 @@ def _coarse_centre(task: Task, channel: int, centre: int, is_pivot: bool, drop: 
     if fits:
         steps = [-(own // multiplier) for own in (addend - drop, addend)[: 1 + is_pivot]]
         centre += 0 if is_pivot else (steps[0] - centre) % _BLOCK
-        fits = max(centre - low, high - centre) < _EXACT << COARSE_BITS
+        fits = max(centre - low, high + 1 - centre) <= _EXACT << COARSE_BITS
         fits &= all((step - centre) % _BLOCK <= (not has_ties) for step in steps)
     limits.SUM_SPAN.require(fits, f"channel {channel}: its sums reach from {low} to {high}")
     return centre
