@@ -30,7 +30,10 @@ class Backend(ABC):
 
     @abstractmethod
     def predict(self, images: Array) -> Any:
-        """The int32 scores or uint8 codes, one row an image; or a list of them, for several outputs."""
+        """The int32 scores or uint8 codes, one row an image; or a list of them, for several outputs.
+
+        They are the engine's, ahead of any tail.
+        """
 
     @abstractmethod
     def trace(self, images: Array) -> list[Array]:

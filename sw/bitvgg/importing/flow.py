@@ -192,6 +192,10 @@ class _Import:
                 f"--classes names scores that the engine gives, and {self.scores.name!r} comes from the"
                 " model's tail; leave it out, or end the graph at the scores with --outputs"
             )
+        elif self._has_classes and not is_imported_detector(model):
+            self.notes.append(
+                "The class scores come from the tail, so `run` gives them, and `classify` cannot"
+            )
         if convention and convention.channel_order == "bgr":
             model = with_channels_reversed(model)
             for refusal in refusals(model):

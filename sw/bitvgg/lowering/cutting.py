@@ -159,8 +159,6 @@ class _Cutter(Generic[_T]):
             if wanted.isdisjoint(one.outputs):
                 continue
             host.append(one)
-            if self.graph.given in one.inputs:
-                raise self._refusals()
             for tensor in filter(self.makers.__contains__, one.inputs):
                 is_worth_it = not (tensor in barred or self.makers[tensor].only_moves)
                 is_given = tensor in given or (is_worth_it and self._attempt(tensor, None))
@@ -176,6 +174,8 @@ class _Cutter(Generic[_T]):
         advice = f"`--outputs {shlex.quote(','.join(map(self.graph.name, tensors)))}` imports the part ahead"
         if unsuited := [one.label for one in host if not one.suits_host]:
             raise self._refusals(f"Nor can the host run {unsuited[0]}; {advice}")
+        if early := [one.label for one in host if self.graph.given in one.inputs]:
+            raise self._refusals(f"Nor can the host take over, since {early[0]} reads the input; {advice}")
         if theirs > LARGEST_HOST_SHARE * total:
             raise self._refusals(
                 f"A cut there would leave {math.ceil(100 * theirs / total)}% of the multiplications on the"

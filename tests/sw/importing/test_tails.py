@@ -242,11 +242,12 @@ def hybrid(graph, x):
     ("reason", "ending"),
     [
         ("hybrid", hybrid),
+        ("reads the input; `--outputs", lambda g, x: g.combine("ADD", g.input, normalised(g, g.conv(x, 3)))),
         ("damaged", lambda g, x: g.operator("RESHAPE", [x, g.constant([1, 5])], g.like(x, (1, 5)))),
         ("cannot change", lambda g, x: normalised(g, g.dense(x, 2, weights=np.zeros((2, 1024))))),
     ],
 )
-def test_a_fault_is_no_tail(tmp_path, reason, ending):
+def test_what_no_tail_gets_round(tmp_path, reason, ending):
     graph, x = body()
     ending(graph, x)
     with pytest.raises(BitvggError, match=reason):
