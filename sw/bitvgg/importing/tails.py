@@ -91,8 +91,7 @@ def _places(process: RuntimeProcess, samples: Sequence[Array], made: Sequence[Ar
             found |= (now[0] != first[0]).astype(np.int32) << bit
     joined = np.hstack([batch.reshape(len(batch), -1) for batch in samples])
     for found, wanted in zip(places, made, strict=True):
-        if found.max(initial=0) >= ends[-1] or differences(
-            joined[:, found].astype(wanted.dtype), wanted, False
-        ):
+        copied = joined.take(found, axis=1, mode="clip").astype(wanted.dtype)
+        if found.max(initial=0) >= ends[-1] or differences(copied, wanted, is_exact=False):
             return None
     return places

@@ -191,6 +191,5 @@ class _Cutter(Generic[_T]):
         for number, tensor in enumerate(self.graph.finals):
             self._attempt(tensor, number)
         found += [refusal for refusal in self.at_outputs[known:] if refusal.is_limit]
-        return Refusals(
-            [*found, *self.over_limits, *(self.builder.refused_drafts() if found else ())], remark
-        )
+        drafts = self.builder.refused_drafts() if found else ()
+        return Refusals([*found, *self.over_limits, *drafts], remark)

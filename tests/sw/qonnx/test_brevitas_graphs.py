@@ -56,7 +56,7 @@ def test_qonnx_gives_the_golden_models_integers_for_its_export(case, name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(SCORES_TOO_WIDE))
 def test_scores_past_the_limit_are_refused(case, name):
-    with pytest.raises(BitvggError, match="its sums can reach .* must stay under 16,777,216"):
+    with pytest.raises(BitvggError, match=r"its sums can reach .* must stay under 16,777,216"):
         case(name)
 
 
