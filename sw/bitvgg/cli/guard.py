@@ -122,7 +122,8 @@ def _is_model(path: Path) -> bool:
 
 def _is_made_by(command: str, path: Path) -> bool:
     """`train` and `bundle` know their own by the rest of their folders, and say so as they write."""
-    if command == "import":
+    # A model that was compressed or fine-tuned keeps the forms of an imported one.
+    if command == "import" and not (path.name == "model.bvgg" and path.with_name("run.json").exists()):
         with suppress(BitvggError):
             return _is_imported(load_model(path))
     return command == "export" and _OUR_PRODUCER_NAME in first_bytes(path, 16)

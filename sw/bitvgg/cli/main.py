@@ -27,6 +27,7 @@ COMMANDS = {
     "download": ("download", "fetch a data set from its publisher"),
     "experiment": ("experiment", "reproduce one of the paper's experiments"),
     "import": ("import_", "convert a QONNX, int8 ONNX or LiteRT graph to a model"),
+    "compress": ("compress", "take a classifier to fewer bits, within a budget of cycles"),
     "export": ("qonnx_export", "write a model as QONNX"),
     "info": ("info", "show a model's layers and predicted cycles"),
     "eval": ("evaluate", "measure accuracy on a test split"),

@@ -46,13 +46,15 @@ def trials(budget: Budget) -> list[Trial]:
 def drift(bench: Workbench) -> Values:
     """By layer, over all epochs: how far a channel's mean moves, and the share of saturated nodes."""
     trainer = Trainer(bench.recipe, bench.inputs.train)
+    network = trainer.network
+    assert isinstance(network, VGG)
     pixels = trainer.images[:PROBE_IMAGES].to(trainer.device)
-    means, _ = _probe(trainer.network, pixels)
+    means, _ = _probe(network, pixels)
     moves, saturations = [], []
     with trainer.progress_bar(leave=False) as progress:
         while not trainer.finished:
             trainer.run_epoch(progress.update)
-            before, (means, saturated) = means, _probe(trainer.network, pixels)
+            before, (means, saturated) = means, _probe(network, pixels)
             moves.append([np.abs(new - old).mean() for new, old in zip(means, before, strict=True)])
             saturations.append(saturated)
     return {

@@ -6,6 +6,7 @@ import io
 import pickle
 import zipfile
 import zlib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,9 @@ def save_checkpoint(path: Path, identity: dict[str, Any], state: dict[str, Any])
         file.write(contents.getbuffer())
 
 
-def load_checkpoint(path: Path, identity: dict[str, Any], advice: str) -> dict[str, Any]:
+def load_checkpoint(
+    path: Path, identity: dict[str, Any], advice: str, ignored: Collection[str] = ()
+) -> dict[str, Any]:
     """The state to go on from, if it was saved with the same `identity`. Errors end in `advice`."""
     unreadable = (zipfile.BadZipFile, zlib.error, pickle.UnpicklingError, RuntimeError, EOFError, ValueError)
     try:
@@ -36,7 +39,8 @@ def load_checkpoint(path: Path, identity: dict[str, Any], advice: str) -> dict[s
         if saved["version"] not in (1, VERSION):
             raise BitvggError(f"{path} has version {saved['version']}, not 1 or {VERSION}; {advice}")
         theirs = saved["identity"]
-        differences = [name for name in {**identity, **theirs} if theirs.get(name) != identity.get(name)]
+        names = (name for name in {**identity, **theirs} if name not in ignored)
+        differences = [name for name in names if theirs.get(name) != identity.get(name)]
         if saved["version"] == 1:
             _upgrade(saved["state"])
     except (*unreadable, LookupError, TypeError, AttributeError) as error:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from bitvgg_golden.wording import counted
 
 from ..compiler import check_model
 from ..data import Split, arrays, load_split
+from ..data.class_names import labels_among
 from ..data.loading import fit_split, picture_size
 from .outline import checked_plan, outline
 from .plan import smallest_side
@@ -41,6 +43,15 @@ class Inputs:
             return f"maps of {width}×{height} with {depth}"
         return f"signals of {width} steps and {depth}" if width > 1 else f"vectors of {channels}"
 
+    def labelled_as(self, names: Sequence[str], data: Path) -> Inputs:
+        """By a model's class numbers. Raises if the `data` has a class that the model lacks."""
+
+        def relabelled(split: Split) -> Split:
+            return replace(split, labels=labels_among(names, split, data), class_names=tuple(names))
+
+        held = self.validation and relabelled(self.validation)
+        return Inputs(relabelled(self.train), held, relabelled(self.test), self.coding)
+
 
 def default_recipe(data: Path) -> Recipe:
     preset = {1: "vector", 2: "signal"}.get(arrays.input_rank(data)) if arrays.is_array_file(data) else None
@@ -64,11 +75,9 @@ def load_inputs(
     else:
         shape, steps = (train.images.shape[1:], {}) if coding else _picture_form(recipe.network, train)
     if coding:
-        _check_suits_numbers(recipe, shape)
-    if recipe.network.weights == "binary":
-        check_model(outline(recipe.network, shape, len(train.class_names)))
-    else:  # Float networks never meet the engine's limits.
-        checked_plan(recipe.network, shape, len(train.class_names))
+        _check_changes_suit_numbers(recipe, shape)
+    if not start:
+        _check_network(recipe.network, shape, len(train.class_names), takes_numbers=bool(coding))
     test = splits["test"] if "test" in splits else load_split(data, "test", picture_size(shape, steps))
     train, test = fit_split(train, shape, steps), fit_split(test.select(slice(test_limit)), shape, steps)
     validation = train.validation
@@ -78,20 +87,29 @@ def load_inputs(
     return Inputs(train, validation if len(validation) else None, test, coding)
 
 
-def _check_suits_numbers(recipe: Recipe, shape: Shape) -> None:
-    require(recipe.network.input_size is None, "network.input_size resizes pictures; arrays keep their shape")
+def _check_changes_suit_numbers(recipe: Recipe, shape: Shape) -> None:
     changes = [stage.augmentation for stage in recipe.by_stage()]
     if shape[:2] == (1, 1):
-        require(not recipe.network.groups, "vectors take no convolutions; use --net vector, or groups = []")
         require(all(one == Augmentation() for one in changes), "vectors take no augmentation")
     elif shape[0] == 1:
         require(not any(one.rotate for one in changes), "augmentation.rotate cannot turn a signal")
-        require(
-            shape[1] >= smallest_side(recipe.network),
-            f"signals of {counted(shape[1], 'step')} and {counted(shape[2], 'channel')} are too short"
-            " for the pools;"
-            " their shape must be (n, length, channels)",
-        )
+
+
+def _check_network(network: Network, shape: Shape, classes: int, takes_numbers: bool) -> None:
+    if takes_numbers:
+        require(network.input_size is None, "network.input_size resizes pictures; arrays keep their shape")
+        if shape[:2] == (1, 1):
+            require(not network.groups, "vectors take no convolutions; use --net vector, or groups = []")
+        elif shape[0] == 1:
+            require(
+                shape[1] >= smallest_side(network),
+                f"signals of {counted(shape[1], 'step')} and {counted(shape[2], 'channel')} are too short"
+                " for the pools; their shape must be (n, length, channels)",
+            )
+    if network.weights == "binary":
+        check_model(outline(network, shape, classes))
+    else:  # Float networks never meet the engine's limits.
+        checked_plan(network, shape, classes)
 
 
 def _picture_form(network: Network, train: Split) -> tuple[Shape, dict[str, Any]]:

@@ -20,11 +20,13 @@ from bitvgg_golden import BitvggError
 from ..progress import progress_bar
 from .int8.kernels import has_fast_int8
 from .muon import Muon
-from .network import Units
+from .network import UnitNetwork
 from .recipe import Recipe
+from .restored.network import RestoredNetwork
+from .restored.old_checkpoints import upgraded
 
 WARM_UP_SHARE = 0.03
-_Network = TypeVar("_Network", bound=Units)
+_Network = TypeVar("_Network", bound=UnitNetwork)
 
 
 @dataclass(frozen=True)
@@ -194,7 +196,8 @@ class Loop(ABC, Generic[_Network]):
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.network.load_state_dict(state["network"])
-        for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
-            optimizer.load_state_dict(saved)
+        network, saved = self.network, state["network"]
+        network.load_state_dict(upgraded(network, saved) if isinstance(network, RestoredNetwork) else saved)
+        for optimizer, own in zip(self.optimizers, state["optimizers"], strict=True):
+            optimizer.load_state_dict(own)
         self.history = [Epoch(**epoch) for epoch in state["history"]]

@@ -7,16 +7,19 @@ happens in the normaliser.
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import torch
 from torch import Tensor, nn
 
+from bitvgg_golden.errors import require
+
 from ..nn import CFARDropout, DropConnect, MedianDropout, QuantConv2d, Quantizer, QuantLinear, StandardDropout
 from ..nn.layers import QuantWeights, straight_through
 from .int8.activation import Window, normalized_codes
-from .int8.convolution import Codes, convolve
+from .int8.convolution import Codes, Stepping, convolve
 from .normalizer import Normalizer
 from .plan import MEAN_BITS, UnitPlan, plan_units
 from .recipe import Dropout, Network, NormalizationKind
@@ -25,8 +28,32 @@ PIXEL_CENTRE = 128
 PIXEL_DEVIATION = 64.0
 SCORE_GAIN = 2.0
 
+NodeDropout = CFARDropout | MedianDropout | StandardDropout
 
-class Unit(nn.Module):
+
+class WeightedUnit(nn.Module):
+    """What training moves."""
+
+    weights: QuantWeights
+    normalizer: Normalizer
+
+
+class UnitNetwork(nn.Module, ABC):
+    """What the training loop needs of a network. It takes pixels (N, H, W, C), 0 to 255."""
+
+    input_shape: tuple[int, ...]
+    layers: Sequence[WeightedUnit]
+
+    @property
+    def weights(self) -> list[Tensor]:
+        return [layer.weights.weight for layer in self.layers]
+
+    @abstractmethod
+    def integer_kernels(self) -> AbstractContextManager[None]:
+        """Meanwhile the integer kernels compute each convolution of whole weights and evenly spaced codes."""
+
+
+class Unit(WeightedUnit):
     """Weighted sums, normalisation, a hidden layer's quantizer, and any shortcut and pool.
 
     Pooling before normalisation quarters the latter's work, and exports exactly: a channel
@@ -37,7 +64,7 @@ class Unit(nn.Module):
         super().__init__()
         self.plan, self.weights = plan, _weights(plan)
         self.quantizer = None if plan.bits is None else Quantizer(plan.bits, 1, rounding="down")
-        gain, offset = _gain_and_offset(self.quantizer)
+        gain, offset = gain_and_offset(self.quantizer)
         self.normalizer = Normalizer(
             normalization,
             channels=plan.weight_shape[0],
@@ -52,7 +79,7 @@ class Unit(nn.Module):
         self.means: Quantizer | None = None
         if self.quantizer and plan.pool == "global":
             self.means = Quantizer(MEAN_BITS, self.quantizer.top_code / (2**MEAN_BITS - 1))
-        self.node_dropout: CFARDropout | MedianDropout | StandardDropout | None = None
+        self.node_dropout: NodeDropout | None = None
         # While set, the input is these codes, and the integer kernels compute the sums.
         self.input_codes: Codes | None = None
 
@@ -100,14 +127,16 @@ class Unit(nn.Module):
         pool = self.plan.pool_size if self.plan.pool == "max" and not self.plan.shortcut else (1, 1)
         whole, steps = self.weights.integer_weights()
         latent = self.weights.weight / steps if self.weights.scaled else self.weights.weight
-        return straight_through(latent, whole), (codes, self.plan.stride, pool), steps
+        return straight_through(latent, whole), (codes, Stepping(self.plan.stride, pool)), steps
 
     def _pooled(self, x: Tensor) -> Tensor:
         return nn.functional.max_pool2d(x, list(self.plan.pool_size)) if self.plan.pool == "max" else x
 
 
-class Units(nn.Module):
-    """Units that take pixels (N, H, W, C), 0 to 255. A subclass says how they are joined."""
+class Units(UnitNetwork):
+    """A recipe's units. A subclass says how they are joined."""
+
+    layers: list[Unit]
 
     def __init__(
         self,
@@ -120,15 +149,11 @@ class Units(nn.Module):
         self.input_shape = input_shape
         self.layers = list(_units(plans, normalization))
         self.stack = nn.Sequential(*self.layers)
-        _attach_dropout(self.layers, dropout)
-
-    @property
-    def weights(self) -> list[Tensor]:
-        return [layer.weights.weight for layer in self.layers]
+        for reader, nodes in attach_dropout(self.layers, dropout).items():
+            self.layers[reader - 1].node_dropout = nodes
 
     @contextmanager
     def integer_kernels(self) -> Iterator[None]:
-        """Meanwhile the integer kernels compute each convolution of whole weights and evenly spaced codes."""
         for number, layer in enumerate(self.layers):
             drops_weights = self.training and isinstance(layer.weights.weight_dropout, DropConnect)
             if layer.plan.is_conv and layer.plan.weight_bits and not drops_weights:
@@ -184,7 +209,7 @@ def _weights(plan: UnitPlan) -> QuantWeights:
     return layer
 
 
-def _gain_and_offset(quantizer: Quantizer | None) -> tuple[float, float]:
+def gain_and_offset(quantizer: Quantizer | None) -> tuple[float, float]:
     """The code is `floor(gain * y + offset)` for a normalised value y."""
     if quantizer is None:
         return SCORE_GAIN, 0.0
@@ -198,15 +223,20 @@ def _units(plans: Sequence[UnitPlan], normalization: NormalizationKind) -> Itera
         input_gain = unit.normalizer.gain
 
 
-def _attach_dropout(layers: list[Unit], dropout: Dropout) -> None:
-    start = (dropout.first_layer or max(1, (len(layers) - 1) // 2)) - 1
-    for source, reader in zip(layers[start:], layers[start + 1 :], strict=False):
-        keep = dropout.keep if reader.plan.is_conv else dropout.dense_keep
+def attach_dropout(layers: Sequence[WeightedUnit], dropout: Dropout) -> dict[int, NodeDropout]:
+    """Gives the weights theirs. Returns the dropout of nodes, by the place of the layer that reads them."""
+    first, hidden = dropout.first_layer, len(layers) - 1
+    require((first or 0) <= hidden, f"dropout.first_layer is {first}, but there are {hidden} hidden layers")
+    nodes: dict[int, NodeDropout] = {}
+    for place in range(first or max(1, hidden // 2), len(layers)):
+        weights = layers[place].weights
+        keep = dropout.keep if isinstance(weights, QuantConv2d) else dropout.dense_keep
         if dropout.kind == "cfar":
-            source.node_dropout = CFARDropout(keep, dropout.alpha, dropout.gamma, dropout.rescale)
+            nodes[place] = CFARDropout(keep, dropout.alpha, dropout.gamma, dropout.rescale)
         elif dropout.kind == "median":
-            source.node_dropout = MedianDropout(keep, dropout.gamma, dropout.rescale)
+            nodes[place] = MedianDropout(keep, dropout.gamma, dropout.rescale)
         elif dropout.kind == "standard":
-            source.node_dropout = StandardDropout(keep)
+            nodes[place] = StandardDropout(keep)
         elif dropout.kind == "dropconnect":
-            reader.weights.weight_dropout = DropConnect(keep)
+            weights.weight_dropout = DropConnect(keep)
+    return nodes

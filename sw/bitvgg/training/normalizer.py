@@ -61,6 +61,11 @@ class Normalizer(nn.Module):
         """The deviation and the mean that each channel is given."""
         return self.scale * self.gain, self.shift * self.gain + self.offset
 
+    @torch.no_grad()
+    def set_spread_and_centre(self, spread: Tensor, centre: Tensor) -> None:
+        self.scale.copy_(spread / self.gain)
+        self.shift.copy_((centre - self.offset) / self.gain)
+
     def _following(self, sums: Tensor) -> Tensor:
         """Values by the stored statistics, and gradients as if by the batch's (Ioffe's renormalisation).
 

@@ -205,7 +205,9 @@ class Recipe(_Table):
     def _stages_fit(self) -> Recipe:
         for stage in self.by_stage():
             first, hidden = stage.dropout.first_layer, self.network.hidden_layers
-            if first is not None and first > hidden:
+            # A recipe that names no layers may be for a model's.
+            names_layers = (self.network.groups, self.network.dense) != (Network().groups, Network().dense)
+            if first is not None and first > hidden and names_layers:
                 raise ValueError(f"dropout.first_layer is {first}, but there are {hidden} hidden layers")
             for name in ("limit", "validation_share"):
                 if getattr(stage.training, name) != getattr(self.training, name):

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from bitvgg_golden import Model, model_hash, predict
+from bitvgg_golden import BitvggError, Model, predict
 from bitvgg_golden.maps import Array
 
 from ..data import Split
@@ -15,7 +16,6 @@ from ..nn.conversion import Folding
 from ..progress import progress_bar
 from .export import export
 from .inputs import Inputs, load_inputs
-from .model_recipe import recipe_for
 from .recipe import Recipe
 from .run_folder import RunFolder
 from .stages import trained_stages
@@ -46,13 +46,14 @@ def train(
     test_limit: int | None = None,
 ) -> TrainingResult:
     """Train into `folder`, going on from the checkpoints there unless `restart`."""
-    if start is not None:
-        recipe = recipe_for(start, recipe)
     inputs = load_inputs(recipe, data, start, test_limit)
+    if start and len(start.class_names) == len(inputs.train.class_names):
+        with suppress(BitvggError):  # They are other classes.
+            inputs = inputs.labelled_as(start.class_names, data)
 
     def trainer_for(stage: Recipe, before: Trainer | None) -> Trainer:
         trainer = Trainer(stage, inputs.train, inputs.validation, before or start)
-        if not before and stage.network.weight_bits != 1:
+        if not before and stage.network.weights != "float" and (start or stage.network.weight_bits != 1):
             # Only real weights show whether the sums fit, and it should not take a whole run to learn that.
             export(trainer.network, inputs.test)
         return trainer
@@ -64,10 +65,10 @@ def train(
         restart=restart,
         description=f"{len(inputs.train):,} {inputs.description} in {len(inputs.train.class_names)} classes",
         images=inputs.train.digest(),
-        starting_model=model_hash(start) if start else None,
+        start=start,
     ):
         exported = _save_model(trainer, inputs, folder)
-    return _tested(trainer, inputs.test, exported)
+    return tested(trainer, inputs.test, exported, trainer.history[-1].validation_accuracy)
 
 
 def golden_classes(model: Model, images: Array) -> Array:
@@ -85,8 +86,9 @@ def _save_model(trainer: Trainer, inputs: Inputs, folder: RunFolder) -> Folding 
     return exported
 
 
-def _tested(trainer: Trainer, test: Split, exported: Folding | None) -> TrainingResult:
-    validated = trainer.history[-1].validation_accuracy
+def tested(
+    trainer: Trainer, test: Split, exported: Folding | None, validated: float | None
+) -> TrainingResult:
     if exported is None:
         return TrainingResult(validated, len(test), trainer.accuracy(test))
     by_torch, by_golden = trainer.classes(test.images), golden_classes(exported.model, test.images)

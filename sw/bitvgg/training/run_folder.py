@@ -56,11 +56,12 @@ class RunFolder:
             raise
 
     def checkpoint(self, stage: int) -> Path:
+        """Stage 0 is for what a run decides before it trains."""
         return self.path / ("checkpoint.pt" if stage == 1 else f"checkpoint-{stage}.pt")
 
     def remove_later_stages(self) -> None:
         for path in self._checkpoints():
-            if path != self.checkpoint(1):
+            if path not in (self.checkpoint(0), self.checkpoint(1)):
                 path.unlink()
 
     def save_model(self, model: Model) -> None:

@@ -10,12 +10,16 @@ from typing import Any, TypeVar
 
 from torch import Tensor
 
+from bitvgg_golden import Model, model_hash
+
 from .checkpoint import load_checkpoint, save_checkpoint
 from .curves import save_curves
 from .loop import Loop
-from .recipe import Recipe
+from .recipe import Network, Recipe
 from .run_folder import RunFolder
 
+RESTART_ADVICE = "choose another folder, or pass --restart to replace it"
+_FROM_THE_MODEL = [f"network.{name}" for name in Network.model_fields.keys() - {"normalization", "weights"}]
 _Trainer = TypeVar("_Trainer", bound=Loop[Any])
 
 
@@ -27,29 +31,32 @@ def trained_stages(
     restart: bool,
     description: str,
     images: str,
-    starting_model: str | None = None,
+    start: Model | None = None,
 ) -> Iterator[_Trainer]:
     """Yields each stage whose model is to be saved: those that had work left, and the last.
 
-    `trainer_for` takes a stage and the one before it. `images` and `starting_model` are digests.
+    `trainer_for` takes a stage and the one before it. `images` is a digest. `start` is being fine-tuned.
     """
     stages, before = recipe.by_stage(), None
+    left: dict[str, str] = {}
     for number, stage in enumerate(stages, 1):
         trainer = trainer_for(stage, before)
         if number == 1:
             folder.claim()
         checkpoint = folder.checkpoint(number)
         identity = {
-            **_settings(stage, before),
+            **_settings(stage),
+            **left,
             "images": images,
-            "starting model": None if before else starting_model,
+            "starting model": model_hash(start) if start and not before else None,
         }
         if checkpoint.exists() and not restart:
-            advice = "choose another folder, or pass --restart to replace it"
-            trainer.load_state_dict(load_checkpoint(checkpoint, identity, advice))
+            state = load_checkpoint(checkpoint, identity, RESTART_ADVICE, _FROM_THE_MODEL if start else ())
+            trainer.load_state_dict(state)
         else:
+            state = trainer.state_dict()
             folder.begin()
-            save_checkpoint(checkpoint, identity, trainer.state_dict())
+            save_checkpoint(checkpoint, identity, state)
             if restart and number == 1:
                 folder.remove_later_stages()
         if number == len(stages) or not trainer.finished:
@@ -57,7 +64,8 @@ def trained_stages(
             print(f"{place}{description}, {_plan(trainer)}", file=sys.stderr)
             _run_epochs(trainer, checkpoint, identity)
             yield trainer
-        before = trainer
+            state = trainer.state_dict()
+        before, left = trainer, {"the stage before": _digest(trainer, state["network"])}
 
 
 def _run_epochs(trainer: Loop[Any], checkpoint: Path, identity: dict[str, Any]) -> None:
@@ -74,13 +82,15 @@ def _run_epochs(trainer: Loop[Any], checkpoint: Path, identity: dict[str, Any]) 
             progress.set_postfix({name: value for name, value in shown.items() if value is not None})
 
 
-def _settings(recipe: Recipe, before: Loop[Any] | None) -> dict[str, Any]:
+def _settings(recipe: Recipe) -> dict[str, Any]:
     tables = {name: table for name, table in recipe.stored().items() if name != "version"}
-    settings = {f"{name}.{key}": value for name, table in tables.items() for key, value in table.items()}
-    if before:
-        state = b"".join(part.cpu().numpy().tobytes() for part in before.network.state_dict().values())
-        settings["the stage before"] = hashlib.sha256(state).hexdigest()
-    return settings
+    return {f"{name}.{key}": value for name, table in tables.items() for key, value in table.items()}
+
+
+def _digest(trainer: Loop[Any], saved: dict[str, Tensor]) -> str:
+    """Of the network as its checkpoint holds it, which an older one does in its own way."""
+    parts = (saved[name].cpu().numpy().tobytes() for name in trainer.network.state_dict() if name in saved)
+    return hashlib.sha256(b"".join(parts)).hexdigest()
 
 
 def _plan(trainer: Loop[Any]) -> str:

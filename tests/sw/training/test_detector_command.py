@@ -11,12 +11,10 @@ from bitvgg import load_model
 from bitvgg.cli.main import main
 from bitvgg.pictures.images import read_image
 from bitvgg.pictures.letterbox import letterboxed
-from bitvgg.training.detector.network import DetectorNetwork, untrained_detector
+from bitvgg.training.detector.network import cell_pixels, untrained_detector
 from bitvgg.training.detector.trainer import DetectorTrainer
-from bitvgg.training.fine_tune import start_from
-from bitvgg.training.model_recipe import recipe_for
 from bitvgg.training.recipe import load_recipe
-from bitvgg.vision.detection.cells import Head
+from bitvgg.training.restored.network import RestoredNetwork
 from bitvgg_golden import predict
 from support.discs import COLOURS, RECIPE, write_discs
 from support.scenes import run_json, run_refused, scene
@@ -73,18 +71,18 @@ def test_an_interrupted_run_resumes_to_the_same_model(home, tmp_path, capsys, mo
 
 
 @pytest.mark.parametrize("strides", ["[4, 2, 2]", "[4, 1, 2]", "[4, 4, 1]"])
-def test_fine_tuning_finds_the_layers_of_a_detector(tmp_path, strides):
+def test_fine_tuning_finds_the_cells_of_a_detector(tmp_path, strides):
     (tmp_path / "net.toml").write_text(RECIPE.replace("[4, 2, 2]", strides))
-    model = Head(("a", "b"), 0.5).stored_in(untrained_detector(load_recipe(tmp_path / "net.toml"), 2))
-    assert untrained_detector(recipe_for(model, load_recipe("detector")), 2).maps == model.maps
+    recipe = load_recipe(tmp_path / "net.toml")
+    assert cell_pixels(untrained_detector(recipe, 2)) == cell_pixels(recipe.network)
 
 
 def test_fine_tuning_starts_from_the_function_of_the_shipped_detector():
     model = load_model("plate-finder")
-    recipe = recipe_for(model, load_recipe("detector"))
-    network = DetectorNetwork(recipe.network, recipe.dropout, len(Head.of(model).classes))
+    recipe = load_recipe("detector")
+    network = RestoredNetwork(model, recipe.network, recipe.dropout).double()
     pixels = np.stack([letterboxed(scene(seed=seed), model.input_shape) for seed in range(2)])
-    start_from(model, network.double(), torch.tensor(pixels), keep_scores=True)
+    network.start(torch.tensor(pixels))
     output = network(torch.tensor(pixels[:1])).detach().permute(0, 2, 3, 1)
     np.testing.assert_allclose(output, predict(model, pixels[:1]) * model.score_scale, atol=1e-3)
 

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
@@ -7,13 +5,12 @@ import torch
 from bitvgg import BitvggError
 from bitvgg.lowering.fitting import integer_map
 from bitvgg.training.export import export
-from bitvgg.training.fine_tune import start_from
-from bitvgg.training.model_recipe import recipe_for
-from bitvgg.training.network import VGG
 from bitvgg.training.outline import outline
-from bitvgg.training.recipe import Recipe
+from bitvgg.training.recipe import Dropout, Network, Recipe
+from bitvgg.training.restored.network import RestoredNetwork
+from bitvgg.training.restored.old_checkpoints import upgraded
 from bitvgg.training.trainer import Trainer
-from bitvgg_golden import Conv, Pool, predict, trace
+from bitvgg_golden import Pool, predict, trace
 from bitvgg_golden.weights import weight_bits, weighted_reach
 from support.data_sets import patterns
 
@@ -112,16 +109,21 @@ def test_float_weights_are_refused():
 @pytest.mark.parametrize("form", FORMS, ids=str)
 def test_fine_tuning_starts_from_the_same_function(form):
     model = exported(awkward_network(**form)).model
-    recipe = recipe_for(model, Recipe())
-    network = VGG(recipe.network, recipe.dropout, model.input_shape, 3)
-    start_from(model, network, torch.tensor(PICTURES.images), keep_scores=True)
-    logits = predict(model, PICTURES.images) * model.score_scale
-    np.testing.assert_allclose(float64_outputs(network)[-1], logits, atol=model.score_scale)
+    network = RestoredNetwork(model, Network(), Dropout()).double()
+    network.start(pixels := torch.tensor(PICTURES.images))
+    scores, again = predict(model, PICTURES.images), exported(network).model
+    np.testing.assert_allclose(network(pixels).detach(), scores * model.score_scale, atol=model.score_scale)
+    assert list(structure(again)) == list(structure(model))
+    assert all(map(np.array_equal, *(trace(one, PICTURES.images)[:-1] for one in (again, model))))
 
 
-def test_a_model_of_another_make_cannot_be_fine_tuned():
-    model = exported(awkward_network()).model
-    first, second, *rest = model.layers
-    assert isinstance(second, Conv)
-    with pytest.raises(BitvggError, match="conv2"):
-        recipe_for(replace(model, layers=[first, replace(second, pad_code=1), *rest]), Recipe())
+@pytest.mark.parametrize("form", FORMS, ids=str)
+def test_a_state_saved_while_fine_tuning_as_a_recipes_network_goes_on_as_the_same_function(form):
+    old = awkward_network(**form)
+    model = exported(old).model
+    network = RestoredNetwork(model, Network(), Dropout())
+    network.load_state_dict(upgraded(network, old.state_dict()))
+    ours, theirs = (
+        predict(one, PICTURES.images) * one.score_scale for one in (exported(network).model, model)
+    )
+    np.testing.assert_allclose(ours, theirs, atol=1e-4)

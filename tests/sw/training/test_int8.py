@@ -7,22 +7,23 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from torch.nn.functional import conv2d, max_pool2d
+from torch.nn.functional import conv2d, max_pool2d, pad
 
 from bitvgg.nn import Quantizer
 from bitvgg.training.detector.network import DetectorNetwork
 from bitvgg.training.int8 import kernels
 from bitvgg.training.int8.activation import normalized_codes
-from bitvgg.training.int8.convolution import Codes, convolve
+from bitvgg.training.int8.convolution import Codes, Stepping, convolve
 from bitvgg.training.network import VGG
 from bitvgg.training.normalizer import Normalizer
 from bitvgg.training.recipe import Recipe
 from bitvgg_golden import BitvggError
 
 
-def plain(x, weights, codes, stride, pool):
-    padding = [side // 2 for side in weights.shape[2:]]
-    return max_pool2d(conv2d(x.double(), weights.double(), stride=stride, padding=padding), pool)
+def plain(x, weights, codes, stepping):
+    (rows, columns), (down, across) = (side // 2 for side in weights.shape[2:]), stepping.corner
+    padded = pad(x.double(), (columns - across, columns, rows - down, rows))
+    return max_pool2d(conv2d(padded, weights.double(), stride=stepping.stride), stepping.pool)
 
 
 def results(function, x, weights, gradient, *options):
@@ -52,13 +53,16 @@ def cases(draw):
     )
     counts = [draw(st.integers(1, most)) for most in (6, 40, 70)]
     ranges = [draw(st.sampled_from(values)) for values in ([1, 3, 255], ["signs", 1, 7, 127], [0, 128])]
-    return (*counts, size, pair(st.sampled_from([1, 3, 5])), *ranges), stride, pool
+    kernel = pair(st.sampled_from([1, 3, 5]))
+    axes = zip(size, stride, kernel, strict=True)
+    corner = tuple(draw(st.integers(0, min((side - 1) % step, taps // 2))) for side, step, taps in axes)
+    return (*counts, size, kernel, *ranges), stride, pool, corner
 
 
-def check_exactly(shape, stride, pool):
+def check_exactly(shape, *stepping):
     torch.manual_seed(0)
     x, weights = operands(*shape)
-    options = Codes(0.5, shape[-1]), stride, pool
+    options = Codes(0.5, shape[-1]), Stepping(*stepping)
     # Whole gradients that reach 127 in every channel need no rounding, so every bit must agree.
     gradient = torch.randint(-3, 4, plain(x, weights, *options).shape).float()
     gradient[0, :, 0, 0] = 127
@@ -77,7 +81,7 @@ def test_rounding_moves_gradients_little_and_keeps_their_means():
     torch.manual_seed(0)
     x, weights = operands(8, 32, 32, (16, 16), (3, 3))
     channel_sizes = torch.logspace(-6, -4, 32)[:, None, None]
-    arguments = x, weights, torch.randn(8, 32, 8, 8) * channel_sizes, Codes(), (1, 1), (2, 2)
+    arguments = x, weights, torch.randn(8, 32, 8, 8) * channel_sizes, Codes(), Stepping(pool=(2, 2))
     _, *wanted = results(plain, *arguments)
     draws = [results(convolve, *arguments)[1:] for _ in range(100)]
     for exact, rounded in zip(wanted, zip(*draws, strict=True), strict=True):
@@ -89,16 +93,14 @@ def test_rounding_moves_gradients_little_and_keeps_their_means():
 
 def test_the_largest_sums_of_a_long_batch_do_not_overflow():
     x, weights = torch.full((8, 1, 256, 256), 255.0), torch.ones(1, 1, 1, 1)
-    by_weight = results(convolve, x, weights, torch.ones_like(x), Codes(), (1, 1), (1, 1))[2]
+    by_weight = results(convolve, x, weights, torch.ones_like(x), Codes(), Stepping())[2]
     assert float(by_weight) == pytest.approx(255 * x.numel(), rel=1e-5)
 
 
 def test_a_top_code_that_bfloat16_rounded_up_does_not_wrap():
     x = (torch.full((1, 1, 1, 1), 255.0) / 0.9).bfloat16()
     assert float(x) * 0.9 > 255.5
-    assert float(convolve(x, torch.ones(1, 1, 1, 1), Codes(1 / 0.9), (1, 1), (1, 1))) == pytest.approx(
-        255 / 0.9
-    )
+    assert float(convolve(x, torch.ones(1, 1, 1, 1), Codes(1 / 0.9), Stepping())) == pytest.approx(255 / 0.9)
 
 
 @pytest.mark.parametrize("value", [0.0, float("nan"), float("inf")])
@@ -106,7 +108,7 @@ def test_no_gradient_stays_none_and_a_diverged_one_shows(value):
     x, weights = operands(2, 4, 4, (4, 4), (3, 3))
     gradient = torch.zeros(2, 4, 4, 4)
     gradient[1, 2, 3, 0] = value
-    for result in results(convolve, x, weights, gradient, Codes(), (1, 1), (1, 1))[1:]:
+    for result in results(convolve, x, weights, gradient, Codes(), Stepping())[1:]:
         assert not (result.isfinite().all() if value else result.any())
 
 
@@ -116,7 +118,7 @@ def test_the_number_of_threads_changes_nothing():
     for threads in (1, 3, before):
         torch.set_num_threads(threads)
         torch.manual_seed(0)
-        seen.append(results(convolve, x, weights, gradient, Codes(), (1, 1), (2, 2)))
+        seen.append(results(convolve, x, weights, gradient, Codes(), Stepping(pool=(2, 2))))
     assert all(map(torch.equal, seen[0], seen[1]))
 
 
@@ -127,7 +129,7 @@ def test_the_fused_layer_is_the_convolution_the_normalizer_and_the_quantizer(bit
     normalizer = Normalizer("batch", channels, 1, gain=0.4 * quantizer.top_code, offset=1)
     normalizer.scale.data.normal_()
     x, weights = (part.requires_grad_() for part in operands(7, 9, channels, (10, 7), (3, 3)))
-    window, inputs = (Codes(), (1, 1), (2, 2)), (x, weights, normalizer.scale, normalizer.shift)
+    window, inputs = (Codes(), Stepping(pool=(2, 2))), (x, weights, normalizer.scale, normalizer.shift)
     wanted_levels = normalizer(plain(x, weights, *window).float() * step)
     wanted, steps = quantizer(wanted_levels), torch.full((channels,), step)
     codes, levels = normalized_codes(x, weights, window, steps, normalizer, quantizer, with_levels=True)
@@ -215,7 +217,7 @@ def test_an_older_processor_gets_the_same_results(build_again, monkeypatch, with
             torch.full((1, channels, 1, 1), float(code)),
             torch.full((1, channels, 1, 1), float(weight)),
         )
-        sums = convolve(x, weights, Codes(), (1, 1), (1, 1))
+        sums = convolve(x, weights, Codes(), Stepping())
         assert sums == torch.tensor(channels * code * weight).float()
 
 
@@ -223,4 +225,4 @@ def test_an_older_processor_gets_the_same_results(build_again, monkeypatch, with
 def test_a_failed_build_says_what_to_do(build_again, monkeypatch, compiler):
     monkeypatch.setenv("CC", compiler)
     with pytest.raises(BitvggError, match=r"did not build \(.+\); set CC .* or training.precision"):
-        convolve(*operands(1, 1, 1, (1, 1), (1, 1)), Codes(), (1, 1), (1, 1))
+        convolve(*operands(1, 1, 1, (1, 1), (1, 1)), Codes(), Stepping())

@@ -1,7 +1,7 @@
 import pytest
 
 from bitvgg import BitvggError, load_model
-from bitvgg.training.model_recipe import recipe_for
+from bitvgg.training.outline import outline
 from bitvgg.training.recipe import Recipe, load_recipe, preset_paths
 
 
@@ -18,9 +18,8 @@ def test_every_preset_loads_by_name_in_any_case(name):
 @pytest.mark.parametrize("name", ["cifar10", "cifar10-v2", "mnist", "svhn"])
 def test_a_shipped_model_has_the_layers_of_its_recipe_and_of_vgg16(name):
     model, recipe = load_model(name), load_recipe(name)
-    found = recipe_for(model, Recipe()).network
-    assert (found.groups, found.dense) == (recipe.network.groups, recipe.network.dense)
-    assert found.bits_by_layer == recipe.network.bits_by_layer
+    found = recipe.network
+    assert outline(found, model.input_shape, len(model.class_names)).maps == model.maps
     assert [len(group) for group in found.groups] == [2, 2, 3, 3, 3] and len(found.dense) == 2
     assert recipe.dropout.kind == "cfar"
 
@@ -41,7 +40,7 @@ def test_a_file_saved_on_windows_and_typed_in_capitals_is_read(tmp_path):
         ("[network]\ngroups = [32, 64]", "network.groups: .*list"),
         ("[network]\ngroups = [[]]", "network.groups"),
         ("[dropout]\nkeep = 0", "dropout.keep"),
-        ("[dropout]\nfirst_layer = 16", "there are 15 hidden layers"),
+        ("[network]\ndense = [9]\n[dropout]\nfirst_layer = 15", "there are 14 hidden layers"),
         ("[training]\nweight_rate = nan", "training.weight_rate"),
         ("[training]\nepochs = 2.5", "training.epochs"),
         ("version = 2", "version: must be 1, not 2"),

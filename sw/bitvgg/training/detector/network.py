@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
+from dataclasses import astuple, replace
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bitvgg_golden import Model
+from bitvgg_golden import Conv, Model, Requantizer
+from bitvgg_golden.maps import Array
 
 from ...vision.detection.cells import CELLS_ACROSS, CLASSES, PRESENCE, output_channels
 from ..export import in_integers
@@ -16,6 +18,7 @@ from ..network import Unit, Units
 from ..outline import checked_plan
 from ..plan import UnitPlan
 from ..recipe import Dropout, Network, Recipe
+from ..restored.heads import with_new_scores
 
 # Few cells hold a centre, and a network that starts by knowing so wastes no steps on it.
 FIRST_PRESENCE_LOGIT = -3.0
@@ -56,8 +59,29 @@ def untrained_detector(recipe: Recipe, classes: int) -> Model:
     return in_integers(DetectorNetwork(recipe.network, recipe.dropout, classes), ()).model
 
 
-def cell_pixels(network: Network) -> float:
+def with_new_classes(model: Model, classes: int, seed: int) -> tuple[Model, Array]:
+    """It still finds boxes. Also gives which of its output's channels have random weights."""
+    made = with_new_scores(model, output_channels(classes), (), seed)
+    old, new = model.layers[-1], made.layers[-1]
+    assert isinstance(old, Conv) and isinstance(new, Conv)
+
+    def with_boxes(random: Array, learned: Array) -> Array:
+        by_cell = random.reshape(CELLS_ACROSS**2, -1, *random.shape[1:]).copy()
+        by_cell[:, : CLASSES.start] = learned.reshape(len(by_cell), -1, *learned.shape[1:])[
+            :, : CLASSES.start
+        ]
+        return by_cell.reshape(random.shape)
+
+    terms = Requantizer(*map(with_boxes, astuple(new.requantizer)[:3], astuple(old.requantizer)))
+    last = replace(new, weights=with_boxes(new.weights, old.weights), requantizer=terms)
+    is_new = with_boxes(np.ones(len(new.weights), bool), np.zeros(len(old.weights), bool))
+    return replace(made, layers=[*made.layers[:-1], last], score_scale=model.score_scale), is_new
+
+
+def cell_pixels(network: Network | Model) -> float:
     """The side of a cell in the input."""
+    if isinstance(network, Model):
+        return network.input_shape[0] / network.shapes[network.results[0].source][0] / CELLS_ACROSS
     return math.prod(network.strides_by_group[:-1]) / CELLS_ACROSS
 
 

@@ -20,7 +20,6 @@ from ...pictures.letterbox import fitting_size, resized
 from ...pictures.preprocess import BACKGROUND
 from ...progress import progress_bar
 from ..recipe import Recipe
-from .network import cell_pixels
 
 # Held larger than the input, so that a view which zooms in is as sharp as a photograph would be.
 DETAIL = 1.5
@@ -83,9 +82,9 @@ def load_photographs(recipe: Recipe, folder: Path) -> Photographs:
     return Photographs(album, classes, [_example(photo, classes, shape) for photo in shrinking])
 
 
-def small_box_warnings(photographs: Photographs, recipe: Recipe) -> list[str]:
+def small_box_warnings(photographs: Photographs, recipe: Recipe, cell: float) -> list[str]:
     assert recipe.network.input_size
-    (height, width), cell = recipe.network.input_size, cell_pixels(recipe.network)
+    height, width = recipe.network.input_size
     sides = np.concatenate([one.scale * (one.boxes[:, 2:] - one.boxes[:, :2]) for one in photographs.train])
     classes = np.concatenate([one.classes for one in photographs.train])
     warnings = []

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bitvgg_golden import Model, model_hash
+from bitvgg_golden import Model
 from bitvgg_golden.wording import counted
 
 from ...backends import open_backend
@@ -22,11 +22,10 @@ from ...vision.detection.overlay import Painter
 from ...vision.detection.scoring import LEAST_RANKED, Tally
 from ...vision.detection.single_pass import SinglePassDetector
 from ..export import in_integers
-from ..model_recipe import recipe_for
 from ..recipe import Recipe
 from ..run_folder import RunFolder
 from ..stages import trained_stages
-from .network import untrained_detector
+from .network import cell_pixels, untrained_detector
 from .photos import load_photographs, small_box_warnings
 from .sheet import results_sheet
 from .trainer import DetectorTrainer
@@ -55,18 +54,19 @@ def train_detector(
 ) -> DetectorResult:
     """Train into `folder`, going on from the checkpoints there unless `restart`."""
     if start is not None:
-        recipe = recipe_for(start, recipe)
+        network = recipe.network.model_copy(update={"input_size": start.input_shape[:2]})
+        recipe = recipe.model_copy(update={"network": network})
     photographs = load_photographs(recipe, data)
     album, classes = photographs.album, photographs.classes
     for kind, messages in (
         ("skipped", album.skipped),
         ("note", album.notes),
-        ("warning", small_box_warnings(photographs, recipe)),
+        ("warning", small_box_warnings(photographs, recipe, cell_pixels(start or recipe.network))),
     ):
         for message in messages:
             warn(f"{kind}: {message}")
-    # It should not take a whole run to learn that the engine refuses the network.
-    untrained_detector(recipe, len(classes))
+    if start is None:  # It should not take a whole run to learn that the engine refuses the network.
+        untrained_detector(recipe, len(classes))
     kinds = counted(len(classes), "class", "classes")
     for trainer in trained_stages(
         recipe,
@@ -75,7 +75,7 @@ def train_detector(
         restart=restart,
         description=f"{counted(len(photographs.train), 'photograph')} in {kinds}",
         images=photographs.digest(),
-        starting_model=model_hash(start) if start else None,
+        start=start,
     ):
         model = Head(classes, DEFAULT_THRESHOLD).stored_in(in_integers(trainer.network, ()).model)
         results = _results(model, album.of_split("validation"))

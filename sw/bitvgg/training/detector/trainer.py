@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -16,11 +16,12 @@ from ...pictures.letterbox import covered_size, letterboxed
 from ...pictures.preprocess import BACKGROUND
 from ...vision.detection.cells import Head, by_cell, decode
 from ...vision.detection.scoring import LEAST_RANKED, Tally
-from ..fine_tune import start_from
 from ..loop import Loop
+from ..network import UnitNetwork
 from ..recipe import Recipe
+from ..restored.network import RestoredNetwork
 from .loss import detection_loss, targets_of
-from .network import DetectorNetwork, cell_pixels
+from .network import DetectorNetwork, cell_pixels, with_new_classes
 from .photos import Photographs
 from .views import Views
 
@@ -31,7 +32,7 @@ STATISTICS_VIEWS_AT_END = 500
 WATCHED_PHOTOGRAPHS = 64
 
 
-class DetectorTrainer(Loop[DetectorNetwork]):
+class DetectorTrainer(Loop[UnitNetwork]):
     VALIDATION = "validation mAP"
 
     def __init__(
@@ -40,20 +41,26 @@ class DetectorTrainer(Loop[DetectorNetwork]):
         """`start` is a model to fine-tune, or the finished trainer of the stage before."""
         assert recipe.detector
         self._classes = photographs.classes
-        build = partial(DetectorNetwork, recipe.network, recipe.dropout, len(self._classes))
+        self.model: Model | None = start.model if isinstance(start, DetectorTrainer) else start
+        is_new = None
+        if isinstance(start, Model) and Head.of(start).classes != tuple(self._classes):
+            self.model, is_new = with_new_classes(start, len(self._classes), recipe.training.seed)
+        build: Callable[[], UnitNetwork] = (
+            partial(RestoredNetwork, self.model, recipe.network, recipe.dropout)
+            if self.model
+            else partial(DetectorNetwork, recipe.network, recipe.dropout, len(self._classes))
+        )
         super().__init__(recipe, build, recipe.detector.views, None if isinstance(start, Model) else start)
         self._views = Views(photographs.train, len(self._classes), recipe)
-        self._cell = cell_pixels(recipe.network)
+        self._cell = cell_pixels(self.model or recipe.network)
         held_out = photographs.album.of_split("validation")
         self._watched = []
         for photo in held_out[:: -(-len(held_out) // WATCHED_PHOTOGRAPHS)]:
             picture = read_image(photo.path)
             self._watched.append((photo, picture.shape, letterboxed(picture, self.network.input_shape)))
-        if isinstance(start, Model):
+        if isinstance(start, Model) and isinstance(self.network, RestoredNetwork):
             sample = torch.cat(list(self._statistics_batches(final=False))).to(self.device)
-            start_from(
-                start, self.network, sample, keep_scores=Head.of(start).classes == tuple(self._classes)
-            )
+            self.network.start(sample, is_new)
 
     def _batches(self, epoch: int) -> Iterator[tuple[Tensor, ...]]:
         rng = np.random.default_rng([self.recipe.training.seed, 1, len(self.earlier) + epoch])

@@ -7,15 +7,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from bitvgg_golden.maps import Shape
-
 from ...nn import Quantizer
 from ..normalizer import VARIANCE_FLOOR, Normalizer
-from .convolution import Codes, Convolution
+from .convolution import Codes, Convolution, Stepping
 from .gradient import Gradient
 from .kernels import call
 
-Window = tuple[Codes, Shape, Shape]
+Window = tuple[Codes, Stepping]
 
 
 def normalized_codes(

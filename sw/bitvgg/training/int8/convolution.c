@@ -19,16 +19,18 @@ void multiply(int64_t threads, int64_t look_up, const uint8_t *left, const int64
   for (int64_t first = 0; first < row_count; first += TILE_ROWS)
     for (int64_t panel = 0; panel < columns; panel += TILE_COLUMNS) {
       /* Memory delivers the results' lines and the next tile's new inputs while this tile multiplies. */
+      const int vectors = vectors_in(columns - panel);
       for (int64_t result = first / pool; result < (first + TILE_ROWS) / pool; result++)
-        for (int column = 0; column < TILE_COLUMNS; column += CACHE_LINE / sizeof(float))
+        for (int column = 0; column < LANES * vectors; column += CACHE_LINE / sizeof(float))
           __builtin_prefetch(results + result * columns + panel + column, 1);
       for (int64_t row = first + TILE_ROWS; row < first + 2 * TILE_ROWS && row < row_count; row++)
         __builtin_prefetch(left + rows[row] + left_steps[steps - 1] - panel / TILE_COLUMNS * CACHE_LINE, 0, 2);
       tile sums;
-      struct operands of = {left, rows + first, left_steps, panels + (look_up ? 1 : 4) * panel * steps, steps, largest};
+      const int8_t *right = panels + (look_up ? 1 : 4) * panel * steps;
+      struct operands of = {left, rows + first, left_steps, right, steps, largest, vectors};
       (look_up ? look_up_tile : multiply_tile)(sums, of);
       for (int64_t row = 0, result = first / pool; row < TILE_ROWS; row += pool, result++)
-        for (int vector = 0; vector < TILE_VECTORS; vector++) {
+        for (int vector = 0; vector < vectors; vector++) {
           int64_t column = panel + LANES * vector, at = result * columns + column;
           ints best = sums[row][vector], winner = {0};
           for (int place = 1; place < pool; place++) {
@@ -67,15 +69,22 @@ void accumulate(int64_t threads, const uint8_t *left, const int64_t *rows, int64
     int64_t now = steps - done < STEPS_AT_ONCE ? steps - done : STEPS_AT_ONCE;
     for (int64_t panel = 0; panel < columns; panel += TILE_COLUMNS) {
       _Alignas(64) uint8_t right[STEPS_AT_ONCE][4 * TILE_COLUMNS];
-      for (int64_t step = 0; step < now; step++)
-        interleave_run(gradient + gradient_steps[done + step] + panel, quarter, TILE_COLUMNS, GRADIENT_ZERO, right[step]);
+      const int vectors = vectors_in(columns - panel);
+      for (int64_t step = 0; step < now; step++) {
+        const uint8_t *from = gradient + gradient_steps[done + step] + panel;
+        if (vectors == TILE_VECTORS)
+          interleave_run(from, quarter, TILE_COLUMNS, GRADIENT_ZERO, right[step]);
+        else
+          interleave_run(from, quarter, COLUMN_GROUP, GRADIENT_ZERO, right[step]);
+      }
       /* A static schedule gives a thread the same tiles each time, so none has to wait. */
 #pragma omp for schedule(static) nowait
       for (int64_t first = 0; first < row_count; first += TILE_ROWS) {
         tile sums;
-        multiply_tile(sums, (struct operands){left, rows + first, left_steps + done, (int8_t *)right, now, largest});
+        struct operands of = {left, rows + first, left_steps + done, (int8_t *)right, now, largest, vectors};
+        multiply_tile(sums, of);
         for (int row = 0; row < TILE_ROWS; row++)
-          for (int vector = 0; vector < TILE_VECTORS; vector++)
+          for (int vector = 0; vector < vectors; vector++)
             *(ints *)(results + (first + row) * columns + panel + LANES * vector) += sums[row][vector];
       }
     }

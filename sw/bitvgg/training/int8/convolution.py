@@ -16,7 +16,7 @@ from bitvgg_golden.maps import Shape
 from bitvgg_target.layout import ceil_div
 
 from .gradient import Gradient
-from .kernels import GRADIENT_ZERO, LARGEST, TILE_COLUMNS, call, look_up_pays
+from .kernels import COLUMN_GROUP, GRADIENT_ZERO, LARGEST, TILE_COLUMNS, call, look_up_pays
 from .layout import PaddedMaps, pixel_offsets, rounded_up, whole_tiles, window_offsets
 
 LOOK_UP_TOP_CODE = 3
@@ -30,12 +30,21 @@ class Codes:
     zero: int = 0
 
 
-def convolve(x: Tensor, weights: Tensor, codes: Codes, stride: Shape, pool: Shape) -> Tensor:
+@dataclass(frozen=True)
+class Stepping:
+    """The first window's centre is the pixel `corner`, and the last one's lies within the map too."""
+
+    stride: Shape = (1, 1)
+    pool: Shape = (1, 1)
+    corner: Shape = (0, 0)
+
+
+def convolve(x: Tensor, weights: Tensor, codes: Codes, stepping: Stepping) -> Tensor:
     """`max_pool2d(conv2d(x, weights, stride=stride, padding=kernel // 2), pool)`, in float32.
 
     The weights are whole numbers up to ±127, the kernel's sides odd, and the pool's 1 or 2.
     """
-    sums: Tensor = _Convolution.apply(x.float().movedim(1, -1), weights.movedim(1, -1), codes, stride, pool)
+    sums: Tensor = _Convolution.apply(x.float().movedim(1, -1), weights.movedim(1, -1), codes, stepping)
     return sums.movedim(-1, 1)
 
 
@@ -43,14 +52,14 @@ class _Convolution(torch.autograd.Function):
     """With the channels last."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weights: Tensor, codes: Codes, stride: Shape, pool: Shape) -> Tensor:
-        ctx.convolution = Convolution(x, weights, codes, stride, pool)
+    def forward(ctx: Any, x: Tensor, weights: Tensor, codes: Codes, stepping: Stepping) -> Tensor:
+        ctx.convolution = Convolution(x, weights, codes, stepping)
         return ctx.convolution.forward()
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         by_sums = Gradient.of(gradient.flatten(0, 2).contiguous())
-        return *ctx.convolution.backward(by_sums, ctx.needs_input_grad[0]), None, None, None
+        return *ctx.convolution.backward(by_sums, ctx.needs_input_grad[0]), None, None
 
 
 class Convolution:
@@ -58,10 +67,11 @@ class Convolution:
 
     winners: Tensor
 
-    def __init__(self, x: Tensor, weights: Tensor, codes: Codes, stride: Shape, pool: Shape) -> None:
-        self.weights, self.codes, self.stride, self.pool = weights.to(torch.int8), codes, stride, pool
+    def __init__(self, x: Tensor, weights: Tensor, codes: Codes, stepping: Stepping) -> None:
+        self.weights, self.codes = weights.to(torch.int8), codes
+        self.stride, self.pool, self.corner = stepping.stride, stepping.pool, stepping.corner
         images, height, width, channels = x.shape
-        self.size = ceil_div(height, stride[0]), ceil_div(width, stride[1])
+        self.size = ceil_div(height, self.stride[0]), ceil_div(width, self.stride[1])
         margin = tuple(side // 2 for side in weights.shape[1:3])
         # A spare channel holds only the zero, so its weights' gradient is what the zero adds to the others'.
         self.source = PaddedMaps(images, (height, width), margin, rounded_up(channels + bool(codes.zero), 4))
@@ -73,7 +83,7 @@ class Convolution:
 
     def forward(self) -> Tensor:
         source, size, pool = self.source, self.size, self.pool
-        rows = pixel_offsets(source, source.images, (0, 0), size, self.stride, pool)
+        rows = pixel_offsets(source, source.images, self.corner, size, self.stride, pool)
         sums, self.winners = _window_sums(
             self.inputs, source, self.codes, self.top_code, rows, self.weights, math.prod(pool)
         )
@@ -83,7 +93,7 @@ class Convolution:
         """The gradients of the input, on request, and of the weights."""
         source, size, stride, weights = self.source, self.size, self.stride, self.weights
         outputs, *kernel, channels = weights.shape
-        target = PaddedMaps(source.images, size, source.margin, rounded_up(outputs, TILE_COLUMNS))
+        target = PaddedMaps(source.images, size, source.margin, rounded_up(outputs, COLUMN_GROUP))
         rounded, unit, multiples = gradient.rounded(target, self.winners, self.pool, _peak(weights))
 
         quarter = target.shape[0] // 4
@@ -91,7 +101,7 @@ class Convolution:
             self.inputs,
             self.top_code,
             window_offsets(source, tuple(kernel), 1),
-            pixel_offsets(source, quarter, (0, 0), size, stride),
+            pixel_offsets(source, quarter, self.corner, size, stride),
             rounded,
             pixel_offsets(target, quarter, target.margin, size),
         ).unflatten(0, (*kernel, -1))
@@ -103,7 +113,11 @@ class Convolution:
         if not to_input:
             return None, by_weight
         scaled = weights * multiples[:outputs, None, None, None].to(torch.int8)
-        return _input_gradient(rounded, target, unit, scaled.transpose(0, 3), source.size, stride), by_weight
+        padding = tuple(margin - first for margin, first in zip(source.margin, self.corner, strict=True))
+        by_input = _input_gradient(
+            rounded, target, unit, scaled.transpose(0, 3), source.size, stride, padding
+        )
+        return by_input, by_weight
 
 
 def _window_sums(
@@ -135,10 +149,11 @@ def _window_sums(
         buffer, tiles, steps = offsets, tiles >> 1, steps >> 1
     else:
         panels = fours.flatten().view(torch.int32).view(fours.shape[:3]).transpose(1, 2).contiguous()
-    sums = torch.empty(len(tiles) // pool, columns, dtype=torch.float32)
+    stored = rounded_up(outputs, COLUMN_GROUP)
+    sums = torch.empty(len(tiles) // pool, stored, dtype=torch.float32)
     winners = torch.empty(sums.shape if pool > 1 else 0, dtype=torch.uint8)
     operands = look_up, buffer, tiles, len(tiles), steps, panels, len(steps), top_code * _peak(matrix)
-    call("multiply", *operands, columns, excess, float(codes.step), pool, sums, winners)
+    call("multiply", *operands, stored, excess, float(codes.step), pool, sums, winners)
     return sums[: len(rows) // pool, :outputs].contiguous(), winners
 
 
@@ -171,12 +186,18 @@ def _summed_products(
 
 
 def _input_gradient(
-    rounded: Tensor, layout: PaddedMaps, unit: float, weights: Tensor, size: Shape, stride: Shape
+    rounded: Tensor,
+    layout: PaddedMaps,
+    unit: float,
+    weights: Tensor,
+    size: Shape,
+    stride: Shape,
+    padding: Shape,
 ) -> Tensor:
     """Inputs a stride apart met the same taps, so each such phase is a convolution with those, mirrored."""
 
     def phase(first: Shape) -> Tensor:
-        reach = [start + margin for start, margin in zip(first, layout.margin, strict=True)]
+        reach = [start + before for start, before in zip(first, padding, strict=True)]
         taps = weights[:, reach[0] % stride[0] :: stride[0], reach[1] % stride[1] :: stride[1]].flip(1, 2)
         corner = tuple(
             far // step + margin + 1 - count
@@ -191,8 +212,8 @@ def _input_gradient(
         return phase((0, 0))
     gradient = torch.zeros(layout.images, *size, len(weights), dtype=torch.float32)
     phases = (
-        [first for first in range(min(step, side)) if (first + margin) % step <= 2 * margin]
-        for step, side, margin in zip(stride, size, layout.margin, strict=True)
+        [first for first in range(min(step, side)) if (first + before) % step <= 2 * margin]
+        for step, side, margin, before in zip(stride, size, layout.margin, padding, strict=True)
     )
     for row, column in itertools.product(*phases):
         gradient[:, row :: stride[0], column :: stride[1]] = phase((row, column))

@@ -17,7 +17,7 @@ from torch import Tensor
 from bitvgg_golden import BitvggError
 
 # As the C has them.
-TILE_ROWS, TILE_COLUMNS, GRADIENT_ZERO = 8, 32, 128
+TILE_ROWS, TILE_COLUMNS, COLUMN_GROUP, GRADIENT_ZERO = 8, 32, 16, 128
 LARGEST = 127
 FLAGS = (
     "-O3",

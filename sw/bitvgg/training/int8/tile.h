@@ -21,6 +21,8 @@
 #endif
 #define TILE_ROWS 8
 #define TILE_COLUMNS 32
+/* The last tile may be half as wide. */
+#define COLUMN_GROUP 16
 #define GRADIENT_ZERO 128
 #define TILE_VECTORS (TILE_COLUMNS / LANES)
 #define UNROLLED _Pragma("GCC unroll 8")
@@ -43,13 +45,15 @@ static inline bytes narrowed(ints lanes) {
 }
 
 /* At each step, four bytes of each row meet four of each column. `right` is a panel: the columns' bytes,
- * one step after another. No product is above `largest` in size. */
+ * one step after another. No product is above `largest` in size. Only so many `vectors` are wanted. */
 struct operands {
   const uint8_t *left;
   const int64_t *rows, *left_steps;
   const int8_t *right;
-  int64_t steps, largest;
+  int64_t steps, largest, vectors;
 };
+
+static inline int vectors_in(int64_t columns) { return (columns < TILE_COLUMNS ? columns : TILE_COLUMNS) / LANES; }
 
 /* A block is the part of a tile whose sums fit the registers. */
 #define BLOCK_ROWS (LANES / 2)
@@ -112,7 +116,7 @@ static inline void multiply_small_block(block sums, struct operands of, int64_t 
 
 static inline void multiply_tile(tile sums, struct operands of) {
   const int32_t safe_steps = INT16_MAX / (2 * (int32_t)of.largest);
-  for (int first_vector = 0; first_vector < TILE_VECTORS; first_vector += BLOCK_VECTORS)
+  for (int first_vector = 0; first_vector < of.vectors; first_vector += BLOCK_VECTORS)
     for (int first_row = 0; first_row < TILE_ROWS; first_row += BLOCK_ROWS) {
       struct operands part = of;
       part.rows += first_row;
