@@ -58,6 +58,18 @@ def test_every_command_is_described():
     assert set(re.findall(r"(?:^|`)bitvgg ([a-z]+)(?=[ `])", manual, re.M)) >= set(COMMANDS)
 
 
+def test_the_recipe_on_the_page_is_the_default_one(tmp_path):
+    from bitvgg.training.recipe import Recipe, load_recipe
+
+    page = (ROOT / "docs/training.md").read_text(encoding="utf-8")
+    (tmp_path / "shown.toml").write_text(re.search(r"```toml\n(.*?)```", page, re.S)[1], encoding="utf-8")
+    assert load_recipe(str(tmp_path / "shown.toml")) == Recipe()
+    tables = (Recipe().network, Recipe().dropout, Recipe().augmentation, Recipe().training)
+    assert [
+        key for table in tables for key, _ in table if not re.search(rf"^{key} =|\.{key}`", page, re.M)
+    ] == []
+
+
 def test_the_pages_that_the_code_cites_exist():
     sources = [
         path
