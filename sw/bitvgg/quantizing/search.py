@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from .conversion import FloatGraph, QuantizedConversion
 
 # Every so manyth sample sets no scale, and judges the calibrations.
 HELD_OUT_EVERY = 4
+# A later calibration is slower or clips more, and few samples judge roughly, so it must lose clearly less.
+CLEARLY_LESS = 0.8
 
 
 def quantize(graph: FloatGraph, plan: ConversionPlan) -> QuantizedConversion:
@@ -35,7 +38,7 @@ def quantize(graph: FloatGraph, plan: ConversionPlan) -> QuantizedConversion:
         tried.append((agreement.variance_lost, method, conversion))
         if agreement.problem or unlabelled_loss(agreement, plan.scores is not None) <= SMALL_LOSS:
             break
-    _, best, conversion = min(tried, key=lambda trial: trial[0])
+    _, best, conversion = reduce(lambda kept, new: new if new[0] < CLEARLY_LESS * kept[0] else kept, tried)
     judges = counted(len(held_out), "other sample") if is_held.any() else "them"
     table = [f"{' *'[method is best]} {lost:6.2f}%  {method.name}" for lost, method, _ in tried]
     heading = (
