@@ -33,7 +33,7 @@ COUNTS = {"generated RTL": 120, "hand-written RTL": 120, "compiler": 80}
 _COMPILER = Path(compiler.__file__).parent
 # These only predict cycles. They decide no bit of any result.
 _PREDICTING_FILES = ("bus_timing.py", "estimate.py", "move_timing.py", "sampling.py", "timing.py")
-_PREDICTING_FUNCTIONS = ("_computing", "_loading", "_overlapped", "_streaming")
+_PREDICTING_FUNCTIONS = ("_computing", "_loading", "_streaming", "_swapping_tables", "overlapped")
 # Several times what the whole suite takes. A mutant that loops or hoards is caught by these.
 _CPU_SECONDS = 90
 _MEMORY_BYTES = 2 * 2**30
