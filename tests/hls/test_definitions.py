@@ -10,7 +10,6 @@ from bitvgg_flow.lint import lint
 from bitvgg_hls import build
 from bitvgg_sim.stimulus.architectures import LayerShape, random_model
 from bitvgg_target.config import CONFIGS
-from bitvgg_target.cores import LATENCIES
 from bitvgg_target.isa import INSTRUCTION_BYTES, INSTRUCTIONS, Compute, decode, encode
 from bitvgg_target.limits import MAX_CHANNELS
 
@@ -40,10 +39,11 @@ def test_each_configuration_holds_the_widest_layer(config):
 
 
 def test_fewer_stages_than_the_dslx_marks_are_refused():
-    source = (build.DSLX_FOLDER / "scale.x").read_text(encoding="utf-8")
-    assert build.compile_function(source, "scale", LATENCIES["scale"], [str(build.DSLX_FOLDER)])
+    source = "import pipeline; pub fn twice(x: u8) -> u8 {"
+    source += " pipeline::port(pipeline::register(pipeline::register(pipeline::port(x)) + u8:1)) }"
+    assert build.compile_function(source, "twice", 2, [str(build.DSLX_FOLDER)])
     with pytest.raises(Exception, match=r"(?i)schedul"):
-        build.compile_function(source, "scale", LATENCIES["scale"] - 1, [str(build.DSLX_FOLDER)])
+        build.compile_function(source, "twice", 1, [str(build.DSLX_FOLDER)])
 
 
 def test_an_edit_to_the_generated_verilog_fails_the_check(tmp_path, monkeypatch, capsys):

@@ -178,7 +178,7 @@ def test_every_operator_has_a_waveform_with_the_signals_that_the_manual_names(ti
         mismatch = Mismatch(0, name, (0, 0), 0, 0, 1, traced=True)
         record_layer(model, tiny.config, graph.images[:1], mismatch, Path("layer.vcd"))
         waveform = Path("layer.vcd").read_text()
-        assert max(values(waveform, "oldest_layer")) == number - (name == "pool1"), name
+        assert max(values(waveform, "oldest_layer")) == number - (name in ("pool1", "table1")), name
         assert 1 in values(waveform, "result_valid"), name
     assert all(values(waveform, signal) for signal in ("step", "taps", "running", "codes", "result"))
 

@@ -15,13 +15,13 @@ from support.networks import POOL, conv, fc, graph_of, noise_for, small_model
 # Lower one when the design gets faster. A model that is not listed here has no ceiling.
 MOST_CYCLES = {
     ("cifar10", "full"): 9_550,
-    ("cifar10", "compact"): 43_055,
+    ("cifar10", "compact"): 38_157,
     ("cifar10-v2", "full"): 9_991,
-    ("cifar10-v2", "compact"): 50_797,
+    ("cifar10-v2", "compact"): 45_696,
     ("mnist", "full"): 4_200,
     ("svhn", "full"): 4_577,
-    ("plates", "full"): 147_775,
-    ("plate-finder", "full"): 301_775,
+    ("plates", "full"): 146_651,
+    ("plate-finder", "full"): 296_691,
 }
 
 NETWORKS = {
