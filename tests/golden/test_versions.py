@@ -39,6 +39,7 @@ from bitvgg_golden import (
 )
 from bitvgg_golden.model import identity_table
 from bitvgg_golden.operators import OPERATORS
+from bitvgg_golden.tail import FinalOutput, Tail
 from support.networks import small_model
 
 STORED = Path(__file__).parent / "stored"
@@ -74,7 +75,7 @@ def every_field():
 
 
 def with_later_operators(model):
-    """The stored file of `every_field` is older than these."""
+    """The stored file of `every_field` is older than these, and than the fields that are set here."""
     terms = Requantizer(*np.repeat([[1], [0], [8]], 2, axis=1))
     layers = [
         Slice((1, 0, 0), (4, 6, 4), (2, 1, 1), sources=(5,)),
@@ -86,7 +87,14 @@ def with_later_operators(model):
         Reshape((8,)),
         Dense(np.arange(-255, 255, 32, dtype=np.int16).reshape(2, 8), terms, 8),
     ]
-    return replace(model, layers=[*model.layers, *layers], outputs=[*model.outputs, Output(16, "later")])
+    final = FinalOutput("final", (3,), "int8", 0.25, -4, np.array([1, 0, 1]))
+    return replace(
+        model,
+        layers=[*model.layers, *layers],
+        source_input=replace(model.source_input, channels_reversed=True, real_range=(-1.0, 2.5)),
+        outputs=[*model.outputs, Output(16, "later", even_odds=3.0)],
+        tail=Tail(("later",), (final,), ("GATHER",), "litert", np.arange(5, dtype=np.uint8)),
+    )
 
 
 def leaves(value):

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from bitvgg import BitvggError
+from bitvgg import BitvggError, load_model
 from bitvgg.pictures.images import decode_image, image_files, read_image
 from support.scenes import BLUE, BLUE_LABEL, LEFT, RED, run_json, run_refused, save, scene
 
@@ -109,7 +109,11 @@ def test_a_whole_file_that_is_damaged_is_not_called_truncated(kind, options):
 
 def test_classify(tmp_path, capsys, model_file):
     files = [save(tmp_path / f"{i}.png", np.full((9, 5, 3), c, np.uint8)) for i, c in enumerate((RED, BLUE))]
-    assert run_json(capsys, "classify", model_file, *files) == [
+    results = run_json(capsys, "classify", model_file, *files)
+    for result in results:
+        odds = np.exp(np.multiply(result["scores"], load_model(model_file).score_scale))
+        assert result.pop("probabilities") == pytest.approx(odds / odds.sum())
+    assert results == [
         {"file": str(files[0]), "label": "red", "scores": [2560, -3520, 640]},
         {"file": str(files[1]), "label": BLUE_LABEL, "scores": [-3520, 2560, 640]},
     ]
