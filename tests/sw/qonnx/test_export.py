@@ -249,7 +249,7 @@ def test_negative_scores_round_down_at_any_shift(tmp_path):
     export_model(model, path := tmp_path / "model.onnx")
     images = random_images((1, 2, 1))
     assert np.array_equal(run_qonnx(path, as_input(images)), predict(model, images))
-    with pytest.raises(BitvggError, match="a shift of 62; the limit is 24"):
+    with pytest.raises(BitvggError, match="a shift of 62; the limit is 48, or 24 for scores"):
         import_model(path)
     model = linear_model([[1, -1]] * 3, terms([2**16, -7, 1], [-(2**24) + 1, 3, -(2**30)], [24, 2, 0]))
     assert_exact(model, tmp_path, images)
