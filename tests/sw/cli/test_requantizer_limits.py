@@ -11,7 +11,7 @@ from bitvgg_golden import Conv, Requantizer, load_vectors
 from bitvgg_golden.model import identity_table
 
 BUNDLE = "bundle edge.bvgg edge.bvec -o board"
-MULTIPLIER_RULE = "it must be from -2^34 to 2^34 - 1"
+MULTIPLIER_RULE = "the limit is from -2^34 to 2^34 - 1"
 
 
 def save_with(multiplier, shift):
@@ -37,7 +37,7 @@ def test_what_info_and_bundle_take_runs_exactly(bitvgg, multiplier, shift):
 @pytest.mark.parametrize(
     ("multiplier", "shift", "reason"),
     [
-        (1, 49, "a shift of 49; the limit is 48"),
+        (1, 49, "a shift of 49; the limit is 48, or 24 for scores"),
         (2**34, 48, f"the multiplier is {2**34} at a shift of 48; {MULTIPLIER_RULE}"),
         (-(2**34) - 1, 48, f"the multiplier is {-(2**34) - 1} at a shift of 48; {MULTIPLIER_RULE}"),
         (2**10, 0, f"the multiplier is {2**34} at a shift of 24; {MULTIPLIER_RULE}"),

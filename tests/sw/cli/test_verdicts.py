@@ -165,13 +165,13 @@ def test_qonnx_and_golden_are_timed_on_the_same_work(monkeypatch):
     from bitvgg.measurement import benchmark
     from bitvgg.qonnx import executor
 
-    theirs, ours, execute = [], [], executor.execute_onnx
+    theirs, ours, execute = [], [], executor.Executor._tensors
 
-    def counted(model, feed, **options):
-        theirs.extend(map(len, feed.values()))
-        return execute(model, feed, **options)
+    def counted(self, feed):
+        theirs.append(len(feed))
+        return execute(self, feed)
 
-    monkeypatch.setattr(executor, "execute_onnx", counted)
+    monkeypatch.setattr(executor.Executor, "_tensors", counted)
     monkeypatch.setattr(executor, "VALUES_PER_BATCH", 2**17)
     monkeypatch.setattr(benchmark, "predict", lambda model, images: ours.append(len(images)))
     result = benchmark.against_qonnx(small_model())

@@ -4,6 +4,7 @@ import torch
 
 from bitvgg.pictures.boxes import Box
 from bitvgg.training.detector.loss import detection_loss, targets_of
+from bitvgg.training.detector.network import cell_pixels
 from bitvgg.training.detector.photos import Example, load_photographs, small_box_warnings
 from bitvgg.training.detector.views import View, Views
 from bitvgg.training.recipe import load_recipe
@@ -110,10 +111,10 @@ def test_a_false_alarm_costs_nothing_where_the_view_is_ignored():
 
 def test_boxes_that_are_too_small_at_the_input_size_are_warned_of(tmp_path):
     photographs = load_photographs(RECIPE, write_discs(tmp_path, 8, radii=(1, 2)))
-    first, _ = small_box_warnings(photographs, RECIPE)
+    first, _ = small_box_warnings(photographs, RECIPE, cell_pixels(RECIPE.network))
     assert "100% of the boxes" in first and "under 8 pixels across in the 320×256 input (median 6.0)" in first
     larger = RECIPE.changed(network={"input_size": [384, 512]})
-    assert small_box_warnings(load_photographs(larger, tmp_path), larger) == []
+    assert small_box_warnings(load_photographs(larger, tmp_path), larger, cell_pixels(larger.network)) == []
 
 
 def test_in_folders_by_class_the_whole_photograph_is_the_object(tmp_path):
