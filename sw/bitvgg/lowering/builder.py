@@ -168,10 +168,16 @@ def with_fields(layer: _Layer, **fields: Any) -> _Layer:
 
 def unchanged(label: str, source: Coded) -> Sum:
     """The codes of `source` as a sum, which can be requantized."""
-    grid, channels = source.grid, len(source.grid.tops)
-    layer = Add(np.ones((1, channels), np.int64), unit_terms(channels), 8)
-    reach = np.zeros(channels, np.int64), grid.tops[:, 0]
-    return Sum(label, layer, (source,), reach, grid.spacing, grid.origin, grid.largest)
+    channels = len(source.grid.tops)
+    return mean_of(label, Add(np.ones((1, channels), np.int64), unit_terms(channels), 8), source, 1)
+
+
+def mean_of(label: str, layer: Summing, source: Coded, multiple: int, pad_code: int = 0) -> Sum:
+    """For a layer whose every sum is that `multiple` of a mean of the codes of `source`."""
+    grid = source.grid
+    reach = np.zeros(len(grid.tops), np.int64), multiple * np.maximum(grid.tops[:, 0], pad_code)
+    slope, offset, spread = grid.spacing / multiple, grid.origin * multiple, multiple * grid.largest
+    return Sum(label, layer, (source,), reach, slope, offset, spread)
 
 
 def _over_limit(node: Node, problem: str) -> Refusal:

@@ -12,7 +12,7 @@ from bitvgg_golden.maps import Array
 
 from . import rules
 from .builder import Builder, unchanged
-from .grid import Grid, find_grid, regrid
+from .grid import Grid, find_grid, one_row_if_alike, regrid
 from .refusals import Refusal, labelled
 from .rounding import float32, unrounded
 from .steps import Step, falling, run_steps
@@ -46,9 +46,9 @@ def holds(coded: Coded, padding: Array | None) -> bool:
 
 def evened(builder: Builder, coded: Coded, padding: Array | None) -> Coded | None:
     """A layer that gives the same values with one spacing if it can, and a code for the padding."""
-    total = unchanged(builder.label, coded)
     if builder.calibrator:
         return builder.calibrator.evened(coded, padding)
+    total = unchanged(builder.label, coded)
     if builder.is_exact:
         key = coded, None if padding is None or not padding.any() else padding.tobytes()
         return builder.once(key, lambda: unrounded.stored(builder, total, [], padding))
@@ -80,7 +80,7 @@ def looked_up(
     builder: Builder, source: Node, table: Array, bits: int, meaning: Meaning | None = None
 ) -> Node:
     """A table with a row for each channel or for all, and an entry for each code in use."""
-    rows = table[:1] if (table == table[:1]).all() else table
+    rows = one_row_if_alike(table)
     rows = np.pad(rows, [(0, 0), (0, source.type.top_code + 1 - rows.shape[1])], "edge").astype(np.uint8)
     return builder.add(Table(rows, bits), [source], meaning.total.label if meaning else "", meaning)
 

@@ -63,6 +63,10 @@ class Grid:
     def bits(self, padding: Array | None = None) -> int:
         return bits_for(max(self.top_code, self.pad_code(padding) or 0))
 
+    def for_each(self, channels: int, top_code: int) -> Grid:
+        """A grid of one row in so many channels, with its codes up to `top_code`."""
+        return replace(self, tops=np.array([[top_code]])).picked(np.zeros(channels, int))
+
     def picked(self, channels: Array) -> Grid:
         return Grid(self.spacing[channels], self.origin[channels], self.tops[channels], self.noise)
 
@@ -71,6 +75,10 @@ class Grid:
         flip = channels[:, None]
         origin = np.where(flip, -self.origin - self.tops, self.origin)
         return replace(self, spacing=np.where(flip, -self.spacing, self.spacing), origin=origin)
+
+
+def one_row_if_alike(rows: Array) -> Array:
+    return rows[:1] if (rows == rows[0]).all() else rows
 
 
 def bits_for(top_code: int) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from bitvgg_golden.model import identity_table
 from . import rules
 from .builder import Builder
 from .coding import resampled
-from .grid import TOP_CODE, Grid, bits_for, find_grid, plain_grid
+from .grid import TOP_CODE, Grid, bits_for, find_grid, one_row_if_alike, plain_grid
 from .refusals import Refusal
 from .rounding.float64 import code_range
 from .stairs import find_steps
@@ -75,7 +75,7 @@ class RealInput:
         self.thresholds = np.where(every <= codes[0], -math.inf, (every - line.intercept) / line.slope)
         self.table = identity_table(tensor.channels).clip(max=codes[-1])
         node = self.builder.input(MapType(self.shape, bits_for(codes[-1])))
-        own = replace(grid, tops=np.array([[codes[-1]]])).picked(np.zeros(tensor.channels, int))
+        own = grid.for_each(tensor.channels, codes[-1])
         return tensor.restarted(resampled(self.builder, Coded(node, own), tensor))
 
     def _code(self, tensor: Tensor, padding: Array | None) -> Coded:
@@ -114,7 +114,7 @@ def float32_thresholds(codes: Callable[[Array], Array], channels: int, top_code:
 
     far = np.full(channels, np.float32(FAR).view(np.int32), np.int64)
     _, ranks = find_steps(lambda ranks: codes(floats(ranks)), (-far, far), top_code)
-    return _one_row_if_alike(np.select([ranks <= -far[0], ranks > far[0]], [-np.inf, np.inf], floats(ranks)))
+    return one_row_if_alike(np.select([ranks <= -far[0], ranks > far[0]], [-np.inf, np.inf], floats(ranks)))
 
 
 def with_input_table(nodes: Sequence[Node], outputs: Sequence[Node]) -> tuple[Sequence[Node], Array, Array]:
@@ -132,11 +132,7 @@ def with_input_table(nodes: Sequence[Node], outputs: Sequence[Node]) -> tuple[Se
             nodes, table = nodes[1:], codes
     below = (table[:, None] < np.arange(1, top + 1)[:, None]).sum(axis=2)
     steps = np.select([below == 0, below > TOP_CODE], [-math.inf, math.inf], below - 0.5)
-    return nodes, table, _one_row_if_alike(steps)
-
-
-def _one_row_if_alike(rows: Array) -> Array:
-    return rows[:1] if (rows == rows[0]).all() else rows
+    return nodes, table, one_row_if_alike(steps)
 
 
 def _grid(levels: Array, padding: Array | None) -> Grid | None:

@@ -13,9 +13,9 @@ from bitvgg_golden.maps import Array, MapType, Shape, as_map
 from bitvgg_golden.window import Window
 
 from .. import rules
-from ..builder import Builder, unit_terms
+from ..builder import Builder, mean_of, unit_terms
 from ..coding import codes
-from ..tensors import Resampling, Sum, Tensor, channels_last
+from ..tensors import Resampling, Tensor, channels_last
 from .arranging import Axes, as_planes, unbordered, whole, with_pixels
 from .padding import padded, under_window, widened
 
@@ -128,9 +128,7 @@ def _maximum(builder: Builder, tensor: Tensor, window: Window) -> Tensor:
 
 def _average(builder: Builder, tensor: Tensor, layer: AveragePool, padding: Array | None) -> Tensor:
     source = codes(builder, tensor, padding)
-    grid, pad_code = source.grid, source.grid.pad_code(padding) or 0
+    pad_code = source.grid.pad_code(padding) or 0
     layer = replace(layer, pad_code=None if padding is None else pad_code)
-    shape, multiple = builder.draft(layer, [source.node.type]), layer.multiple(tensor.shape)
-    reach = np.zeros(tensor.channels, np.int64), multiple * np.maximum(grid.tops[:, 0], pad_code)
-    slope, offset, spread = grid.spacing / multiple, grid.origin * multiple, multiple * grid.largest
-    return Tensor.of(Sum(builder.label, layer, (source,), reach, slope, offset, spread), shape)
+    shape = builder.draft(layer, [source.node.type])
+    return Tensor.of(mean_of(builder.label, layer, source, layer.multiple(tensor.shape), pad_code), shape)

@@ -13,9 +13,9 @@ from bitvgg_golden import Interpolate, Upsample
 from bitvgg_golden.maps import Array, MapType
 
 from .. import rules
-from ..builder import Builder, unit_terms
+from ..builder import Builder, mean_of, unit_terms
 from ..coding import codes
-from ..tensors import Resampling, Sum, Tensor
+from ..tensors import Resampling, Tensor
 from .arranging import as_planes, unbordered, with_pixels
 
 MAX_PARTS = 2**12
@@ -59,8 +59,5 @@ def _neighbours(coordinates: Array) -> Array:
 
 def _interpolated(builder: Builder, tensor: Tensor, rows: Array, columns: Array) -> Tensor:
     source, layer = codes(builder, tensor), Interpolate(rows, columns, unit_terms(tensor.channels), 8)
-    grid, multiple = source.grid, int(rows[0, 1:].sum() * columns[0, 1:].sum())
-    reach = np.zeros(tensor.channels, np.int64), multiple * grid.tops[:, 0]
-    slope, offset, spread = grid.spacing / multiple, grid.origin * multiple, multiple * grid.largest
-    total = Sum(builder.label, layer, (source,), reach, slope, offset, spread)
+    total = mean_of(builder.label, layer, source, int(rows[0, 1:].sum() * columns[0, 1:].sum()))
     return Tensor.of(total, builder.draft(layer, [source.node.type]))

@@ -68,8 +68,7 @@ def _codes(builder: Builder, tensor: Tensor, levels: ClampedLine, grid: Grid) ->
         node = looked_up(builder, origin.node, table, bits_for(top))
     else:
         raise rules.EVEN_STEPS.refusal(_first_bend(steps))
-    own = replace(grid, tops=np.array([[top]])).picked(np.zeros(tensor.channels, int))
-    return resampled(builder, Coded(node, own), tensor)
+    return resampled(builder, Coded(node, grid.for_each(tensor.channels, top)), tensor)
 
 
 def _first_bend(steps: list[Step]) -> str:
