@@ -10,11 +10,11 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from bitvgg_golden import BitvggError, Model, load_model
+from bitvgg_golden import BitvggError
 from bitvgg_golden.container import MODEL
 from bitvgg_golden.files import first_bytes
+from bitvgg_golden.model_file import is_imported_file
 
-from ..model_kinds import is_detector, is_imported_detector
 from ..runtime.overlay_files import DEFAULT_BITSTREAM
 
 # The arguments that say where to write. A command is taken to read whatever any other one names.
@@ -122,14 +122,7 @@ def _is_model(path: Path) -> bool:
 
 def _is_made_by(command: str, path: Path) -> bool:
     """`train` and `bundle` know their own by the rest of their folders, and say so as they write."""
-    # A model that was compressed or fine-tuned keeps the forms of an imported one.
-    if command == "import" and not (path.name == "model.bvgg" and path.with_name("run.json").exists()):
+    if command == "import":
         with suppress(BitvggError):
-            return _is_imported(load_model(path))
+            return is_imported_file(path)
     return command == "export" and _OUR_PRODUCER_NAME in first_bytes(path, 16)
-
-
-def _is_imported(model: Model) -> bool:
-    """It gives the form of each of a source network's outputs. Of trained models, only one of maps does."""
-    has_forms = [output.shape is not None or output.dtype != "float32" for output in model.outputs]
-    return bool(has_forms) and all(has_forms) and is_detector(model) == is_imported_detector(model)

@@ -4,8 +4,9 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bitvgg_golden import BitvggError, save_model
+from bitvgg_golden import BitvggError
 from bitvgg_golden.files import check_writable
+from bitvgg_golden.model_file import save_imported_model
 
 from ..batches import load_batch
 from ..conventions import CHANNEL_ORDERS
@@ -98,7 +99,7 @@ def run(args: argparse.Namespace) -> Outcome:
     )
     report = import_network(read_network(args.graph, args.outputs), options)
     if not (problem := report.problem):
-        save_model(report.model, args.output)
+        save_imported_model(report.model, args.output)
     verdict = f"Nothing was written: {problem}" if problem else f"Wrote {args.output}"
     data = {**report.data(), "file": None if problem else str(args.output)}
     return Outcome(data, "\n".join([*report.lines(), verdict]), not problem)

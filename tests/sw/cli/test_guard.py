@@ -10,7 +10,6 @@ import pytest
 from PIL import Image
 
 from bitvgg import load_model, save_model
-from bitvgg_golden import Output
 from bitvgg_sim.backends.stand_in_overlay import write_stand_in
 from support import litert_graphs
 from support.onnx_graphs import Graph
@@ -123,10 +122,25 @@ def test_a_model_of_another_origin_stays(refusal, line, model):
     assert f"a model that `bitvgg {line.split()[0]}` did not make" in refusal(f"{line} {model}")
 
 
-def test_import_spares_a_regressor_from_pytorch(refusal):
-    model = load_model("a.bvgg")
-    save_model(replace(model, class_names=(), outputs=[Output(len(model.layers), zero=0.5)]), "mine.bvgg")
+def test_import_spares_a_model_of_maps_from_pytorch(refusal):
+    import torch
+
+    from bitvgg import nn
+
+    module = torch.nn.Sequential(nn.QuantConv2d(3, 4, 3), torch.nn.BatchNorm2d(4), nn.Quantizer(2))
+    save_model(nn.to_model(module, (6, 6, 3)), "mine.bvgg")
     assert "did not make" in refusal("import net.onnx -o mine.bvgg")
+
+
+def test_import_spares_what_was_made_from_an_imported_model(bitvgg, refusal, tmp_path):
+    graph = Graph(3, 6, 6).quant(1 / 255, 8).conv(3, 4, pad=1).bipolar().dense(144, 2).save(tmp_path)
+    line = f"import {graph} --scale 1/255 -o m.bvgg"
+    assert bitvgg(line)[0] == 0 and bitvgg("vectors m.bvgg -n 1 -o m.bvec")[0] == 0
+    model = load_model("m.bvgg")
+    save_model(model, "unmarked.bvgg")
+    assert bitvgg("validate unmarked.bvgg m.bvec --backend golden")[0] == 0
+    save_model(replace(model, class_names=["mine", "too"]), "m.bvgg")
+    assert "did not make" in refusal(line)
 
 
 def test_a_model_behind_a_link_in_an_output_folder_stays(refusal):
