@@ -20,12 +20,17 @@ def is_imported_detector(model: Model) -> bool:
 
 
 def check_classifier(model: Model, of_pictures: bool = True) -> None:
-    """Refuse a model that does not give an input one score for each class."""
+    if reason := why_no_classifier(model, of_pictures):
+        raise BitvggError(reason)
+
+
+def why_no_classifier(model: Model, of_pictures: bool = False) -> str | None:
+    """None if the model gives an input one score for each class."""
     shape = model.shapes[model.results[0].source]
     if is_detector(model):
-        raise BitvggError("this model is a detector; use `bitvgg detect`, with --score to evaluate it")
+        return "this model is a detector; use `bitvgg detect`, with --score to evaluate it"
     if of_pictures and not takes_pictures(model):
-        raise BitvggError(f"{why_no_picture(model)}; `bitvgg run` takes any model")
+        return f"{why_no_picture(model)}; `bitvgg run` takes any model"
     if model.tail and model.tail.outputs[0].name != model.results[0].name:
         problem = "its answer comes from its tail, on the host (`import --outputs` can end it at its scores)"
     elif max(shape[:-1], default=1) > 1:
@@ -33,6 +38,6 @@ def check_classifier(model: Model, of_pictures: bool = True) -> None:
     elif not model.class_names:
         problem = "its outputs are no classes (`import --classes` names them)"
     else:
-        return
+        return None
     wanted = "classifier of pictures" if of_pictures else "classifier"
-    raise BitvggError(f"this model is no {wanted}: {problem}; `bitvgg run` takes any model")
+    return f"this model is no {wanted}: {problem}; `bitvgg run` takes any model"

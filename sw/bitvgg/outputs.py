@@ -22,6 +22,13 @@ def has_independent_labels(model: Model) -> bool:
     return model.results[0].even_odds is not None
 
 
+def found_classes(model: Model, scores: Array) -> list[str]:
+    """Of one row of `class_scores`: the best class, or the independent labels that hold, the best first."""
+    even_odds, ranked = model.results[0].even_odds, np.argsort(-scores.astype(np.int64), kind="stable")
+    found = ranked[:1] if even_odds is None else ranked[scores[ranked] > even_odds]
+    return [model.class_names[number] for number in found]
+
+
 def class_probabilities(model: Model, scores: Array) -> Array:
     """Of `class_scores`. They sum to one, unless the labels are independent."""
     even_odds = model.results[0].even_odds

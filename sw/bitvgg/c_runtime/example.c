@@ -10,6 +10,24 @@ static int fail(const bitvgg_network *network, bitvgg_status status) {
   return 1;
 }
 
+/* Only a classifier's output 0 is an answer by itself. */
+static void print_answer(const model_output0 scores) {
+#if MODEL_PICKS_ONE_CLASS
+  uint32_t best = 0;
+  for (uint32_t index = 1; index < MODEL_CLASSES; ++index)
+    if (scores[index] > scores[best]) best = index;
+  printf("class: %s\n", model_class_names[best]);
+#elif MODEL_PICKS_LABELS
+  uint32_t found = 0;
+  printf("labels: ");
+  for (uint32_t index = 0; index < MODEL_CLASSES; ++index)
+    if (scores[index] > MODEL_EVEN_ODDS) printf("%s%s", found++ ? ", " : "", model_class_names[index]);
+  printf("%s\n", found ? "" : "none");
+#else
+  (void)scores;
+#endif
+}
+
 int main(void) {
   static int32_t values[(MODEL_LARGEST_OUTPUT_BYTES + 3) / 4];
   bitvgg_executable executable;
@@ -38,15 +56,7 @@ int main(void) {
     status = bitvgg_read(&network, 0, output, values, shape.bytes);
     if (status != BITVGG_OK) return fail(&network, status);
     crc = bitvgg_crc32(crc, values, shape.bytes);
-#if MODEL_CLASSES
-    if (output == 0 && shape.rows * shape.columns == 1) {
-      const uint8_t *codes = (const uint8_t *)values;
-      uint32_t best = 0;
-      for (uint32_t index = 1; index < shape.channels; ++index)
-        if (shape.is_scores ? values[index] > values[best] : codes[index] > codes[best]) best = index;
-      printf("class: %s\n", model_class_names[best]);
-    }
-#endif
+    if (output == 0) print_answer((const void *)values);
   }
   const bool passed = crc == MODEL_PATTERN_CRC;
   printf("%s: the outputs %s the golden model's, in %lu cycles\n", passed ? "PASS" : "FAIL",

@@ -11,7 +11,8 @@ from bitvgg_target.executable import Executable
 from bitvgg_target.registers import aligned
 
 from ..batches import takes_pictures
-from ..outputs import listed
+from ..model_kinds import why_no_classifier
+from ..outputs import has_independent_labels, listed
 from . import c_text
 
 # A test image with no period, which C makes in one line: the top byte of a square, modulo 2^32.
@@ -81,6 +82,15 @@ def model_header(model: Model, executable: Executable, file_bytes: int, name: st
         "The classes are the channels of output 0, and their names are UTF-8.",
         {"CLASSES": len(model.class_names)},
         *[f"extern const char *const {name}_class_names[{prefix}CLASSES];"] * bool(model.class_names),
+    )
+    is_classifier, has_labels = not why_no_classifier(model), has_independent_labels(model)
+    group(
+        "The answer is the class of the greatest value, or every label above EVEN_ODDS, or neither.",
+        {
+            "PICKS_ONE_CLASS": int(is_classifier and not has_labels),
+            "PICKS_LABELS": int(is_classifier and has_labels),
+            **({"EVEN_ODDS": f"({c_text.number(model.results[0].even_odds or 0)})"} if has_labels else {}),
+        },
     )
     crc = zlib.crc32(b"".join(values.astype(values.dtype.newbyteorder("<")).tobytes() for values in outputs))
     group(

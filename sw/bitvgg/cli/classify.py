@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..model_kinds import check_classifier
-from ..outputs import class_probabilities, class_scores, has_independent_labels
+from ..outputs import class_probabilities, class_scores, found_classes, has_independent_labels
 from ..pictures.images import read_image
 from ..pictures.preprocess import prepare
 from ..progress import progress_bar
@@ -41,10 +41,8 @@ def run(args: argparse.Namespace) -> Outcome:
     ]
     if not has_independent_labels(model):
         return Outcome(results, table(("file", "label"), [(row["file"], row["label"]) for row in results]))
-    for result, odds in zip(results, probabilities, strict=True):
-        result["labels"] = [
-            names[number] for number in np.argsort(-odds, kind="stable") if odds[number] > 0.5
-        ]
+    for result, row in zip(results, scores, strict=True):
+        result["labels"] = found_classes(model, row)
         result["label"] = next(iter(result["labels"]), None)
     rows = [
         (row["file"], ", ".join(row["labels"]) or "none", _likeliest(names, row["probabilities"]))
