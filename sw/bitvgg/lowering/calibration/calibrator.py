@@ -20,6 +20,7 @@ from ..steps import ClampedLine, Step, as_line, run_steps
 from ..tensors import Coded, GraphInput, Meaning, Node, Sum, Tensor
 from .floating import float_sums, real_values
 from .methods import Calibration
+from .plateaus import has_many_pixels, some_pixels, stretched
 from .ranges import anchored_grid, expected_range, free_grid, shared, without_flat_ends
 from .weights import RoundedWeights, rounded_weights
 
@@ -59,8 +60,11 @@ class Calibrator:
         return [self._table(source, (), grid) for source in sources]
 
     def _curved(self, source: Coded, steps: Sequence[Step], padding: Array | None) -> Coded:
-        ranges = _extremes(self._levels(source, steps))
-        return self._table(source, steps, anchored_grid(ranges, 0.0 if padding is None else padding))
+        levels, anchor = self._levels(source, steps), 0.0 if padding is None else padding
+        grid = anchored_grid(_extremes(levels), anchor)
+        if not self.method.share_tables and has_many_pixels(codes := self._sampled(source.node)):
+            grid = stretched(grid, anchor, np.take_along_axis(levels, some_pixels(codes), axis=1))
+        return self._table(source, steps, grid)
 
     def _table(self, source: Coded, steps: Sequence[Step], grid: Grid) -> Coded:
         table = grid.codes(self._levels(source, steps)).clip(0, TOP_CODE)
@@ -121,6 +125,8 @@ class Calibrator:
         else:
             anchor = line.low if line.is_clamped else 0.0 if padding is None else padding
             grid = anchored_grid(ranges, anchor)
+            if self.method.by_channel and has_many_pixels(values):
+                grid = stretched(grid, anchor, some_pixels(values), line.high)
         terms, meaning = _requantizer(total, line, grid), Meaning(total, [*steps], grid)
         node = self.builder.requantized(total, terms, 8, range(TOP_CODE + 1), meaning)
         self.samples[node] = nearest_codes(in_code_units(values, grid))

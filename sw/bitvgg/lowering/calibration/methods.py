@@ -7,8 +7,8 @@ from dataclasses import dataclass
 class Calibration:
     """A range is found `by_channel` or for the whole map, from every sample unless it `drops_outliers`.
 
-    The engine loads a table once if the channels `share_tables`. A layer that `compensates` lets the weights
-    that it has yet to round make up for those that it has rounded.
+    The engine adds maps more quickly if each has one range, and loads a table once if the channels
+    `share_tables`. A layer that `compensates` lets each weight make up for those rounded before it.
     """
 
     name: str
@@ -19,8 +19,8 @@ class Calibration:
 
 
 CALIBRATIONS = (
+    Calibration("a range for each map", by_channel=False, share_tables=True, compensates=False),
     Calibration("a range for each channel", share_tables=True, compensates=False),
     Calibration("a range and a table for each channel, and compensated weights"),
     Calibration("ranges without their outliers, and compensated weights", drops_outliers=True),
-    Calibration("a range for each map, and compensated weights", by_channel=False),
 )

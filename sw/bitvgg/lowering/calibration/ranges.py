@@ -17,6 +17,10 @@ from .methods import Calibration
 _FLAT = 2.0**-12
 # A sample is an outlier if it reaches so many times as far as this share of them do.
 _FENCE, _USUAL_SHARE = 2, 0.9
+# A channel's farthest sample is compared with this share of them. The room leaves its samples 16 codes.
+_COMMON_SHARE, _MOST_ROOM = 0.75, 16
+# In a map of more pixels, one that is clipped matters less and less.
+FEW_PIXELS = 256
 
 
 def sampled_range(values: Array, method: Calibration) -> Array:
@@ -25,22 +29,27 @@ def sampled_range(values: Array, method: Calibration) -> Array:
 
 
 def expected_range(values: Array, method: Calibration, holds_zero: bool) -> Array:
-    """What other inputs will reach. The fewer values a channel has shown, the more room it gets."""
+    """What other inputs will reach, within a little more than the whole map's range.
+
+    Rounding errors average out in the next sums. A clipped feature does not, and a channel that few inputs
+    wake is just what tells those inputs apart. So room is cheap beside the lack of it: others are taken to
+    pass the farthest sample by as much as that passes the common ones, and by more if there were few values.
+    """
     reaches = _reaches(values)
     centre = np.zeros((values.shape[-1], 1)) if holds_zero else np.median(np.diff(reaches) / 2, axis=0)
-    reaches -= centre * (-1, 1)
+    reaches = (reaches - centre * (-1, 1)).clip(0)
     found = _farthest(reaches, method)
-    spans = found.sum(axis=1)
-    halves = (reaches[start::2] for start in range(min(2, len(reaches))))
-    lesser = np.min([_farthest(half, method).sum(axis=1) for half in halves], axis=0)
-    # The samples say little of a channel that they seldom wake, so it gets at least the usual range.
-    is_seldom = 4 * lesser <= spans
-    if spans.any():
-        found[is_seldom] = np.maximum(found[is_seldom], np.median(found[spans > 0], axis=0))
-    # Other inputs will pass these samples about as far as they pass half of themselves.
-    growth = 1 if is_seldom.all() else np.quantile(spans[~is_seldom] / lesser[~is_seldom], 0.75)
-    ranges = centre + found * (-1, 1) * max(growth, 1 + 4 / np.sqrt(values.size / len(found)))
-    return ranges if method.by_channel else shared(ranges)
+    whole_map = shared(centre + found * (-1, 1) * (1 + 2 / np.sqrt(len(values))))
+    spans, common = found.sum(axis=1), np.quantile(reaches.sum(axis=2), _COMMON_SHARE, axis=0)
+    if not (method.by_channel and spans.any()):
+        return whole_map
+    room = np.divide(spans, common, out=np.full_like(spans, np.inf), where=common > 0).clip(1)
+    pixels = values[0].size / len(found)
+    room = room.clip(max=_MOST_ROOM) ** min(1, FEW_PIXELS / pixels)
+    room *= 1 + 2 / len(values) + 8 / np.sqrt(len(values) * pixels)
+    found[spans == 0] = np.median(found[spans > 0], axis=0)
+    ranges = centre + found * (-1, 1) * room.clip(max=_MOST_ROOM)[:, None]
+    return ranges.clip(whole_map[:, :1], whole_map[:, 1:])
 
 
 def shared(ranges: Array) -> Array:

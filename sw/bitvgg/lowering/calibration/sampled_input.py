@@ -13,13 +13,13 @@ from ..grid import TOP_CODE, Grid, find_grid
 from ..steps import run_steps
 from ..tensors import Coded, GraphInput, Tensor
 from .calibrator import Calibrator, in_code_units, nearest_codes
-from .ranges import anchored_grid, sampled_range, shared
+from .ranges import anchored_grid, expected_range, sampled_range, shared
 
 
 class SampledInput:
     """`samples` are a batch of maps. If only the (channels, n) `levels` can come, those set its range.
 
-    Otherwise the samples do, for each channel unless it may be a picture.
+    Otherwise the samples do, with room for each channel, unless it may be a picture, whose range is bounded.
     """
 
     def __init__(
@@ -62,8 +62,10 @@ class SampledInput:
             return replace(exact, tops=np.full_like(exact.tops, TOP_CODE))
         if self.levels is not None:
             return anchored_grid(np.sort(self.levels.astype(np.float64))[:, [0, -1]], zero, may_fall=False)
-        method = self.calibrator.method
-        ranges = sampled_range(self.samples - zero[:, 0], method)
-        is_shared = self.may_be_picture or not method.by_channel
-        ranges[~ranges.any(axis=1)] = np.median(ranges, axis=0)
-        return anchored_grid((shared(ranges) if is_shared else ranges) + zero, zero, may_fall=False)
+        # The input's ranges cost no cycles.
+        values, method = self.samples - zero[:, 0], replace(self.calibrator.method, by_channel=True)
+        if self.may_be_picture:
+            ranges = shared(sampled_range(values, method))
+        else:
+            ranges = expected_range(values, method, holds_zero=True)
+        return anchored_grid(ranges + zero, zero, may_fall=False)
