@@ -12,6 +12,7 @@ from bitvgg_golden import Model, Output
 from bitvgg_golden.maps import Array
 from bitvgg_golden.wording import counted
 
+from ..outputs import softmax
 from ..tails import final_outputs, run_tail
 from .endings import Ending
 from .tails import differences
@@ -66,7 +67,8 @@ class Agreement:
     """Of `values` compared, `rounded` differ within float32 rounding, and `mismatches` differ beyond it.
 
     The rest compares whole runs. `identical` counts the inputs whose outputs are equal in every value, and
-    `ties` the predictions that differ between two classes to which the model gives one score.
+    `ties` the predictions that differ between two classes to which the model gives one score. In the
+    runtime's probabilities, its classes have `leads` over the runners-up, and `leads_lost` over the model's.
     """
 
     runtime: str
@@ -81,6 +83,8 @@ class Agreement:
     graph_predictions: Array = field(default_factory=lambda: np.empty(0, np.int64))
     model_predictions: Array = field(default_factory=lambda: np.empty(0, np.int64))
     ties: int = 0
+    leads: float = 0.0
+    leads_lost: float = 0.0
     largest_difference: float = 0.0
     largest_output: float = 0.0
     varies: bool = False
@@ -179,8 +183,16 @@ class Agreement:
             ours, theirs = ours.reshape(count, -1), theirs.reshape(count, -1)
             # The constant ahead of a lone logit, in the runtime's terms.
             zero = (ours[:, : port.first_channel] - np.float64(port.zero)) * port.scale
-            by_graph, by_model = np.hstack([zero, theirs]).argmax(axis=1), ours.argmax(axis=1)
+            logits = np.hstack([zero, theirs])
+            by_graph, by_model = logits.argmax(axis=1), ours.argmax(axis=1)
+            self._add_leads(logits, by_model)
             self.graph_predictions = np.append(self.graph_predictions, by_graph)
             self.model_predictions = np.append(self.model_predictions, by_model)
             is_best = ours[np.arange(count), by_graph] == ours.max(axis=1)
             self.ties += int(np.count_nonzero(is_best & (by_graph != by_model)))
+
+    def _add_leads(self, logits: Array, by_model: Array) -> None:
+        chances = softmax(logits)
+        second, first = np.sort(chances, axis=1)[:, -2:].T
+        self.leads += float((first - second).sum())
+        self.leads_lost += float((first - chances[np.arange(len(chances)), by_model]).sum())

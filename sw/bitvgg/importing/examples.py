@@ -26,7 +26,7 @@ class Examples:
     def __init__(self, path: Path, form: InputForm) -> None:
         self.path, self.form = path, form
         self.are_pictures = holds_pictures(path)
-        self.test = self._read("test")
+        self.test, self.training_problem = self._read("test"), ""
 
     @property
     def class_names(self) -> Sequence[str]:
@@ -34,9 +34,11 @@ class Examples:
 
     @cached_property
     def training(self) -> Split | None:
+        """If there is none, `training_problem` says why."""
         try:
             return self._read("train")
-        except BitvggError:
+        except BitvggError as error:
+            self.training_problem = str(error)
             return None
 
     @property

@@ -35,7 +35,7 @@ from .options import ImportOptions
 from .pixels import with_channels_reversed, with_pixel_table
 from .probes import probe_images, probe_values
 from .report import ImportReport
-from .samples import calibration_samples
+from .samples import calibration_samples, unseen_inputs
 from .source import Conversion, ConversionPlan, InputForm, OutputForm, SourceNetwork, closed_sizes
 from .trials import find_convention, find_order
 
@@ -111,6 +111,8 @@ def import_network(network: SourceNetwork, options: ImportOptions) -> ImportRepo
     model, examples = imported.model, imported.examples
     test = examples.test.select(slice(options.limit)) if examples else None
     batches = {"test": test.images if test else None, "given": options.inputs}
+    if network.is_float and options.inputs is not None:
+        batches.update({"given": None, "held-out": unseen_inputs(imported.form, examples, options.inputs)})
     batches = {origin: batch for origin, batch in batches.items() if batch is not None}
     labels = None
     if test and model.class_names and imported.first is not None and imported.scores.is_vector:

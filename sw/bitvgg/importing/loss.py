@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
-import numpy as np
-
 from bitvgg_golden import Model
 from bitvgg_golden.maps import Array
 from bitvgg_target.config import named_config
@@ -55,7 +53,7 @@ class QuantizingLoss:
             points, measure = round(accuracies[1] - accuracies[0], 9), "accuracy"
         else:
             points = unlabelled_loss(agreement, bool(model.class_names))
-            measure = "the output's variance" if points == agreement.variance_lost else "agreement"
+            measure = "the output's variance" if points == agreement.variance_lost else "expected accuracy"
         losses = source.losses() if points > min(SMALL_LOSS, allowed) else []
         total = sum(lost for _, lost in losses) or 1
         layers = [(label, 100 * lost / total) for label, lost in losses if lost >= LEAST_SHARE * total]
@@ -86,10 +84,9 @@ class QuantizingLoss:
 
 
 def unlabelled_loss(agreement: Agreement, has_classes: bool) -> float:
-    """Each changed prediction may be a point of accuracy. Other outputs have only their variance to lose."""
-    changed = (
-        np.mean(agreement.graph_predictions != agreement.model_predictions)
-        if has_classes and agreement.graph_predictions.size
-        else 0
-    )
-    return max(100 * float(changed), agreement.variance_lost)
+    """The variance lost, or else the accuracy that the float network's probabilities expect to be lost.
+
+    A changed prediction costs nothing where that network is torn, and one where it is as sure as usual.
+    """
+    expected = 100 * agreement.leads_lost / agreement.leads if has_classes and agreement.leads else 0
+    return max(min(expected, 100), agreement.variance_lost)

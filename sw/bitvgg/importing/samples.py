@@ -15,20 +15,23 @@ from .source import InputForm
 
 # Every map of every sample is kept while the layers are made, so large inputs get fewer.
 MOST_SAMPLES, LEAST_SAMPLES, VALUES_SAMPLED = 1024, 16, 10 * 2**20
+# Every so manyth sample sets no scale, and judges the calibrations.
+HELD_OUT_EVERY = 4
 
 
 def calibration_samples(
     form: InputForm, convention: Convention | None, examples: Examples | None, inputs: Array | None
 ) -> Array:
     """As the network's own input: from the training split if there is one, or else from `inputs`."""
-    count = int(np.clip(VALUES_SAMPLED // math.prod(form.shape), LEAST_SAMPLES, MOST_SAMPLES))
     if examples and examples.training:
-        batch, are_pixels = examples.training.subset(count).images, examples.are_pictures
+        # A subset smaller than the number of classes would hold only the first of them.
+        some = examples.training.subset(max(_count(form), len(examples.training.class_names))).images
+        batch, are_pixels = some[_places(form, len(some))], examples.are_pictures
     elif inputs is not None:
-        batch = inputs[np.linspace(0, len(inputs) - 1, min(count, len(inputs))).astype(int)]
+        batch = inputs[_places(form, len(inputs))]
         are_pixels = form.are_pixels(batch) and bool(convention or form.dtype != "uint8")
     else:
-        lack = f", and {examples.path} has no training split" if examples else ""
+        lack = f", and {examples.training_problem}" if examples else ""
         raise BitvggError(
             f"it is a float network, whose scales are set from samples{lack}; give --data with a training"
             " split, or typical --inputs"
@@ -41,3 +44,23 @@ def calibration_samples(
             " of its training, such as --scale 1/255, or --data with its classes"
         )
     return form.from_pixels(batch.reshape(len(batch), *form.shape), convention)
+
+
+def are_held_out(samples: int) -> Array:
+    return np.arange(1, samples + 1) % HELD_OUT_EVERY == 0
+
+
+def unseen_inputs(form: InputForm, examples: Examples | None, inputs: Array) -> Array:
+    """Those that set no scale. The others are never clipped, so they would flatter the model."""
+    if examples and examples.training:
+        return inputs
+    places = _places(form, len(inputs))
+    return np.delete(inputs, places[~are_held_out(len(places))], axis=0)
+
+
+def _count(form: InputForm) -> int:
+    return int(np.clip(VALUES_SAMPLED // math.prod(form.shape), LEAST_SAMPLES, MOST_SAMPLES))
+
+
+def _places(form: InputForm, available: int) -> Array:
+    return np.linspace(0, available - 1, min(_count(form), available)).round().astype(int)

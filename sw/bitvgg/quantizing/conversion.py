@@ -58,7 +58,7 @@ class FloatGraph(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class QuantizedConversion:
-    """`held_out` are inputs of the network that set no scale, if it was given enough."""
+    """`held_out` are inputs of the network that set no scale."""
 
     model: Model
     lowered: Lowered

@@ -6,33 +6,33 @@ the name of a timm model, or an ONNX file that takes BGR pixels of 0 to 255. Mod
 
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 from unittest.mock import MagicMock
 
 import numpy as np
 import onnxruntime
+from onnxruntime.quantization import QuantType, quantize_static
 from PIL import Image, ImageOps
 
 from bitvgg import open_backend
 from bitvgg.importing import ImportOptions, import_network
-from bitvgg.outputs import listed, sigmoid
+from bitvgg.outputs import listed, sigmoid, softmax
 from bitvgg.qonnx.importer.network import OnnxNetwork
 from bitvgg.tails import final_names, final_outputs
-from bitvgg_golden import load_model, predict, save_model
+from bitvgg_golden import predict, save_model
 
-CALIBRATION_CROPS, TEST_CROPS = 44, 120
+CROP_SHARE = 0.875
+# The float network is sure of a photograph if it gives one class this probability.
+SURE = 0.5
 IMAGENET = {"scale": 1 / 255, "mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 OPENCV = {"scale": 1, "mean": 0, "std": 1, "channel_order": "bgr"}
 
 
-def crops(folder, count, side):
-    """Seeded squares of half a photograph's shorter side or more, from each in turn."""
-    photos = [ImageOps.exif_transpose(Image.open(path)).convert("RGB") for path in sorted(folder.iterdir())]
-    generator, found = np.random.default_rng(0), []
-    for photo in (photos[index % len(photos)] for index in range(count)):
-        size = min(photo.size) * generator.uniform(0.5, 1)
-        left, top = (generator.uniform(0, whole - size) for whole in photo.size)
-        found.append(photo.resize((side, side), Image.BICUBIC, (left, top, left + size, top + size)))
-    return np.stack(found)
+def middles(folder, side):
+    """One square of each photograph, as ImageNet's classifiers are tested."""
+    whole = round(side / CROP_SHARE)
+    photos = (ImageOps.exif_transpose(Image.open(path)).convert("RGB") for path in sorted(folder.iterdir()))
+    return np.stack([ImageOps.crop(ImageOps.fit(one, (whole, whole)), (whole - side) // 2) for one in photos])
 
 
 def export_timm(name, path):
@@ -52,20 +52,36 @@ def export_timm(name, path):
     torch.onnx.export(network, (torch.zeros(1, 3, 224, 224),), path, dynamo=False)
 
 
-def compare(model, session, pictures, feed):
+def fed(session, pictures, feed):
     ordered = pictures[..., ::-1] if feed.get("channel_order") else pictures
-    values = ((ordered * feed["scale"] - feed["mean"]) / feed["std"]).transpose(0, 3, 1, 2).astype(np.float32)
-    runs = [session.run(final_names(model), {session.get_inputs()[0].name: one[None]}) for one in values]
-    outputs = final_outputs(model, listed(predict(model, pictures)))
-    for name, ours, theirs in zip(final_names(model), outputs, map(np.vstack, zip(*runs)), strict=True):  # noqa: B905
-        ours = sigmoid(ours) if 0 <= theirs.min() <= theirs.max() <= 1 else ours
+    for one in ordered:
+        values = ((one * feed["scale"] - feed["mean"]) / feed["std"]).transpose(2, 0, 1)
+        yield {session.get_inputs()[0].name: values[None].astype(np.float32)}
+
+
+def outputs_of(session, names, pictures, feed):
+    runs = [session.run(names, one) for one in fed(session, pictures, feed)]
+    return list(map(np.vstack, zip(*runs, strict=True)))
+
+
+def yardstick(path, folder, inputs):
+    """ONNX Runtime's own quantizer, with a scale for each row of weights."""
+    reader, made = SimpleNamespace(get_next=lambda: next(inputs, None)), folder / f"{path.stem}.int8.onnx"
+    quantize_static(path, made, reader, per_channel=True, activation_type=QuantType.QUInt8)
+    options = onnxruntime.SessionOptions()
+    # Without VNNI, its quickest products saturate.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    return onnxruntime.InferenceSession(made, options)
+
+
+def compare(label, ours, theirs, has_classes):
+    print(f"{label}: {np.square(ours - theirs).mean() / theirs.var(axis=0).mean():.2%} of the variance lost")
+    if has_classes:
+        same, is_sure = ours.argmax(axis=1) == theirs.argmax(axis=1), softmax(theirs).max(axis=1) >= SURE
         print(
-            f"{name}: {np.square(ours - theirs).mean() / theirs.var(axis=0).mean():.2%} of the variance lost"
+            f"  The same class for {same.mean():.1%} of {len(same)} photographs, and for"
+            f" {same[is_sure].mean():.1%} of the {is_sure.sum()} that the float network is sure of"
         )
-        if model.class_names:
-            best = ours.argmax(axis=1)[:, None]
-            first, five = ((theirs.argsort(axis=1)[:, -n:] == best).any(axis=1).mean() for n in (1, 5))
-            print(f"On {len(pictures)} crops: the same class {first:.1%}, one of its best five {five:.1%}")
 
 
 def check(photos, folder, network):
@@ -75,15 +91,18 @@ def check(photos, folder, network):
         export_timm(network, path)
     session, kept = onnxruntime.InferenceSession(path), folder / f"{path.stem}.bvgg"
     side = session.get_inputs()[0].shape[-1]
-    if not kept.exists():
-        options = ImportOptions(
-            **feed, inputs=crops(photos / "calibration", CALIBRATION_CROPS, side), max_loss=100
-        )
-        report = import_network(OnnxNetwork(path), options)
-        print(*list(report.lines())[1:], sep="\n")
-        save_model(report.checked_model(), kept)
-    model, pictures = load_model(kept), crops(photos / "test", TEST_CROPS, side)
-    compare(model, session, pictures, feed)
+    samples, pictures = (middles(photos / split, side) for split in ("calibration", "test"))
+    report = import_network(OnnxNetwork(path), ImportOptions(**feed, inputs=samples))
+    print(*list(report.lines())[1:], sep="\n")
+    save_model(model := report.checked_model(), kept)
+    names = final_names(model)
+    wanted = outputs_of(session, names, pictures, feed)
+    outputs = final_outputs(model, listed(predict(model, pictures)))
+    for name, ours, theirs in zip(names, outputs, wanted, strict=True):
+        compare(name, sigmoid(ours) if 0 <= theirs.min() <= theirs.max() <= 1 else ours, theirs, not is_file)
+    if not is_file:
+        other = yardstick(path, folder, fed(session, samples, feed))
+        compare("ONNX Runtime's quantizer", *outputs_of(other, names, pictures, feed), *wanted, True)
     with open_backend("verilator", model, config="full") as rtl:
         for found, wanted in zip(
             listed(rtl.predict(pictures[:1])), listed(predict(model, pictures[:1])), strict=True

@@ -4,6 +4,7 @@ import json
 import math
 import shlex
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import onnxruntime
@@ -11,10 +12,12 @@ import pytest
 
 from bitvgg import litert, qonnx
 from bitvgg.cli.main import main
+from bitvgg.importing.agreement import Agreement, WholeRuns
+from bitvgg.importing.loss import unlabelled_loss
 from bitvgg.lowering.calibration import twin
 from bitvgg.outputs import listed
 from bitvgg.tails import final_outputs
-from bitvgg_golden import load_model, predict
+from bitvgg_golden import Output, load_model, predict
 from support import litert_graphs, onnx_graphs
 from support.colour_networks import COLOURS, FEEDS, SIDE, write_pictures
 
@@ -85,7 +88,7 @@ def test_the_test_split_sets_no_scale(bitvgg, tmp_path):
     write_pictures(Path("data/test"))
     line = f"import {colour_classifier(tmp_path)} --scale 1/255 -o m.bvgg --max-loss 100"
     assert "give --data with a training split, or typical --inputs" in bitvgg(line, 2)
-    assert "data has no training split" in bitvgg(f"{line} --data data", 2)
+    assert "data has no pictures for the train split" in bitvgg(f"{line} --data data", 2)
     write_pictures(Path("data/train"), {name: np.divide(colour, 2) for name, colour in COLOURS.items()})
     bitvgg(f"{line} --data data")
     first = Path("m.bvgg").read_bytes()
@@ -107,10 +110,48 @@ def test_a_layer_that_loses_is_named_and_nothing_is_written_unless_allowed(bitvg
     report = bitvgg(f"{line} --json", 1)
     assert report["loss"] > 5 and report["file"] is None and not Path("m.bvgg").exists()
     assert report["losing_layers"][0]["layer"] == "node 'cancelling' (Gemm)"
-    assert sum("compensated" in note for note in report["notes"]) == 3
+    assert sum("compensated" in note for note in report["notes"]) == 2
     text = bitvgg(f"{line} --max-loss 100")
     assert "most of them in: node 'cancelling'" in text and load_model("m.bvgg")
     assert "0 points or more" in bitvgg(f"{line} --max-loss nan", 2)
+
+
+def test_given_inputs_that_set_a_scale_do_not_judge_it(bitvgg, tmp_path):
+    rng = np.random.default_rng(0)
+    graph = onnx_graphs.Graph(4).op("Gemm", rng.normal(size=(4, 8))).op("Relu")
+    line = f"import {graph.op('Gemm', rng.normal(size=(8, 3))).save(tmp_path)} --inputs x.npy -o m.bvgg"
+    for count, unseen in ((40, 10), (1100, 1100 - 768)):
+        np.save("x.npy", noise(count, 4))
+        assert f"on {unseen} held-out inputs" in bitvgg(line)
+    values = noise(40, 4)
+    values[3::4] *= 3
+    np.save("x.npy", values)
+    report, model = bitvgg(f"{line} --max-loss 100 --json"), load_model("m.bvgg")
+    proto = graph.proto()
+    proto.ir_version = 10
+    session = onnxruntime.InferenceSession(proto.SerializeToString())
+    wanted = np.concatenate([session.run(None, {"x": one[None]})[0] for one in values[3::4]])
+    assert 5 < report["loss"] == pytest.approx(variance_lost(model, values[3::4], [wanted]), rel=1e-3)
+    np.save("x.npy", values[:3])
+    assert "at least 4 samples" in bitvgg(line, 2)
+
+
+@pytest.mark.parametrize(
+    ("logits", "points"),
+    [
+        ([[9, 0], [9, 0], [9, 0], [9, 0]], 25),
+        ([[9, 0], [9, 0], [9, 0], [0.02, 0]], 0.33),
+        ([[0.02, 0], [0.02, 0], [0.02, 0], [0.02, 0]], 25),
+    ],
+)
+def test_a_changed_prediction_costs_by_how_sure_the_float_network_was(logits, points):
+    # What all the logits have in common varies so much that hardly any variance is lost.
+    theirs = np.array(logits) + 1000 * np.arange(4)[:, None]
+    ours = np.rint(100 * np.vstack([theirs[:3], theirs[3:, ::-1]]))
+    model = SimpleNamespace(results=[Output(1, "scores", scale=0.01)])
+    agreement = Agreement("", is_exact=False)
+    agreement.add(WholeRuns([ours], [theirs], []), model, 0)
+    assert unlabelled_loss(agreement, has_classes=True) == pytest.approx(points, abs=0.01)
 
 
 def test_max_loss_is_refused_for_a_quantized_file(bitvgg, tmp_path):

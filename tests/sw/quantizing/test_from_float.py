@@ -115,6 +115,38 @@ def test_channels_of_very_different_sizes_each_keep_their_precision():
     assert variance_lost(from_float(module, values[:48]), module, values[48:]) < 0.5
 
 
+def test_a_feature_that_the_samples_barely_woke_is_not_clipped():
+    module = nn.Sequential(nn.Linear(32, 32), nn.ReLU(), nn.Linear(32, 32, bias=False))
+    with torch.no_grad():
+        module[0].weight.copy_(torch.eye(32))
+        module[0].bias.fill_(-1.7)
+    # A few samples in a hundred wake each feature, so most features have shown a small part of their range.
+    values = np.random.default_rng(0).uniform(-4, 2, (1064, 32)).astype(np.float32)
+    assert variance_lost(from_float(module, values[:64], max_loss=100), module, values[64:]) < 1
+
+
+def test_a_value_that_fills_most_of_a_map_gets_a_code():
+    """The first layer gives a small constant but at a few bright pixels, and the mean keeps its error."""
+    module = nn.Sequential(
+        nn.Conv2d(1, 8, 1), nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(8, 8)
+    )
+    with torch.no_grad():
+        module[0].weight.fill_(1)
+        module[0].bias.copy_(torch.linspace(0.011, 0.03, 8))
+    generator = np.random.default_rng(0)
+    values = (generator.random((96, 1, 32, 32)) < generator.uniform(0, 0.02, (96, 1, 1, 1))).astype(
+        np.float32
+    )
+    assert variance_lost(from_float(module, values[:64], max_loss=100), module, values[64:]) < 1
+
+
+def test_an_addition_treats_its_channels_alike_where_that_loses_little():
+    model = from_float(NETWORKS["residual"][0](), samples(64, 3, 8, 8))
+    (addition,) = (layer for layer in model.layers if layer.kind == "add")
+    terms = addition.requantizer
+    assert not np.ptp([*addition.factors, terms.multiplier, terms.addend, terms.shift], axis=1).any()
+
+
 def test_one_wild_sample_is_left_out_by_a_later_calibration(capsys):
     module, values = nn.Sequential(nn.Linear(6, 16), nn.ReLU(), nn.Linear(16, 6)), samples(400, 6)
     values[0] *= 1000
