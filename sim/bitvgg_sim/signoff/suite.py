@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from bitvgg_target.config import Config
 
 from . import (
+    crossing_scenarios,
     datapath_scenarios,
     fault_scenarios,
     interrupt_scenarios,
@@ -17,7 +18,7 @@ from .cases import Case
 from .rig import Rig, StartBus
 
 _OF_HARDWARE = (*register_scenarios.SCENARIOS, *interrupt_scenarios.SCENARIOS, *fault_scenarios.SCENARIOS)
-_OF_BOTH = (*datapath_scenarios.SCENARIOS, *planning_scenarios.SCENARIOS)
+_OF_BOTH = (*datapath_scenarios.SCENARIOS, *crossing_scenarios.SCENARIOS, *planning_scenarios.SCENARIOS)
 _OF_COMPILER = refusal_scenarios.SCENARIOS
 SCENARIOS = {scenario.__name__: scenario for scenario in (*_OF_HARDWARE, *_OF_BOTH, *_OF_COMPILER)}
 
