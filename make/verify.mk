@@ -4,7 +4,7 @@ VERIFY := $(PYTHON) -m bitvgg_sim.signoff
 VERIFY_JOBS := $(if $(filter auto,$(JOBS)),,--jobs $(JOBS))
 SEED ?= 0
 
-.PHONY: regress-random regress-sizes replay coverage mutate formal icarus netlist full-size signoff
+.PHONY: regress-random regress-sizes replay record-costs coverage mutate formal icarus netlist full-size signoff
 
 regress-random: $(SIM_ENV) ## 2,000 random graphs, from SEED on: 1,648 on tiny, and 176 each on compact and full
 	$(VERIFY) random --config tiny --first $(SEED) --count 1648 $(VERIFY_JOBS)
@@ -16,6 +16,9 @@ regress-sizes: $(DEV_ENV) ## Random networks on engines of random legal sizes, a
 
 replay: $(SIM_ENV) ## Run the random graph SEED again on CONFIG, and save its model and vectors
 	$(VERIFY) replay $(SEED) --config "$(CONFIG)"
+
+record-costs: $(DEV_ENV) ## Record the cycles and bytes that the compiler's tests hold its programs to
+	PYTHONPATH=tests $(PYTHON) -m support.plan_costs
 
 coverage: $(SIM_ENV) ## Line, toggle and functional coverage of the quick suite, against their gates
 	$(VERIFY) coverage
