@@ -1,13 +1,16 @@
 """The gates themselves: each passes on the design, and fails on a planted fault."""
 
 import multiprocessing
+import re
 from collections import Counter
 from pathlib import Path
 
-from bitvgg.compiler import segments
+from bitvgg.compiler import limits, segments
 from bitvgg_sim.signoff import coverage, mutation, python_mutants, verilog_mutants
+from bitvgg_sim.signoff.compiler_tests import CompilerTests
 from bitvgg_sim.signoff.coverage import Point
-from bitvgg_sim.signoff.mutants import Mutant, sample
+from bitvgg_sim.signoff.mutants import Mutant, numbered, sample
+from bitvgg_sim.signoff.workers import worker_pool
 from bitvgg_target import layout
 
 
@@ -44,6 +47,21 @@ def test_mutation_fails_on_each_of_its_gates(monkeypatch):
     assert failures(0, 1) == ["listed as equivalent, but caught"]
 
 
+def test_every_excuse_is_of_a_mutant_that_exists(tiny):
+    described = "\n".join(
+        str(one) for group in mutation.all_mutants(tiny).values() for one in numbered(group)
+    )
+    assert [pattern for pattern in mutation.EQUIVALENT_MUTANTS if not re.search(pattern, described)] == []
+
+
+def test_a_generated_mutant_outlives_the_numbers_of_its_wires(tmp_path):
+    names = set()
+    for serial in (17, 2041):
+        (tmp_path / "m.v").write_text(f"module m; assign p0_add_{serial}_comb = or_{serial} + a; endmodule")
+        names |= {mutant.name for mutant in verilog_mutants.mutants_of(tmp_path / "m.v")}
+    assert len(names) == 1
+
+
 def test_verilog_mutants_leave_widths_alone_and_outlive_moved_lines(tmp_path):
     source = """
         module m #(parameter P = 1) (input wire [P-1:0] a);  // x <= y + 1;
@@ -78,17 +96,31 @@ def test_a_sample_takes_from_every_file():
     }
 
 
-def mutated_ceil_div():
-    path = Path(layout.__file__)
-    python_mutants.apply(next(m for m in python_mutants.mutants_of(path) if m.context == "ceil_div"), path)
-    return segments.ceil_div(7, 2)
+def mutated_results():
+    for path, function in ((Path(layout.__file__), "ceil_div"), (Path(limits.__file__), "_signed")):
+        python_mutants.apply(next(m for m in python_mutants.mutants_of(path) if m.context == function), path)
+    return segments.ceil_div(7, 2), limits.MULTIPLIER.words
 
 
-def test_a_compiler_mutant_reaches_the_modules_that_imported_its_function():
+def test_a_compiler_mutant_reaches_its_importers_and_the_constants_that_it_made():
     receiver, sender = multiprocessing.Pipe(duplex=False)
-    child = multiprocessing.get_context("fork").Process(target=lambda: sender.send(mutated_ceil_div()))
+    child = multiprocessing.get_context("fork").Process(target=lambda: sender.send(mutated_results()))
     child.start()
     sender.close()
-    assert receiver.recv() == 7 * 2
+    assert receiver.recv() == (7 * 2, "from -2^36 to 2^36 - 1")
     child.join()
     assert segments.ceil_div(7, 2) == 4
+
+
+def test_the_compilers_tests_run_in_the_order_that_is_chosen(tmp_path):
+    (tmp_path / "pytest.ini").touch()
+    (tmp_path / "test_three.py").write_text("def test_a(): 1 / 0\ndef test_b(): pass\ndef test_c(): 1 / 0\n")
+
+    def first_failure(*chosen):
+        names = [f"test_three.py::test_{name}" for name in chosen] or None
+        with worker_pool(1) as pool:
+            return pool.apply(CompilerTests(tmp_path, int, names).first_failure)
+
+    assert first_failure() == "test_three.py::test_a"
+    assert first_failure("b", "c", "a") == "test_three.py::test_c"
+    assert first_failure("b") is None

@@ -1,12 +1,10 @@
 """Plants one fault at a time in the RTL or the compiler, and counts those that the suite and proofs catch."""
 
-import io
 import re
 import resource
 import signal
 import tempfile
-from collections.abc import Iterable, Sequence
-from contextlib import redirect_stdout
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,6 +18,7 @@ from ..backends import verilator_bus
 from . import formal, python_mutants, verilog_mutants
 from .cases import Case
 from .checks import CheckFailed, GateResult
+from .compiler_tests import CompilerTests
 from .mutants import Mutant, sample
 from .regression import starter
 from .rig import StartBus
@@ -34,9 +33,12 @@ _COMPILER = Path(compiler.__file__).parent
 # These only predict cycles. They decide no bit of any result.
 _PREDICTING_FILES = ("bus_timing.py", "estimate.py", "move_timing.py", "sampling.py", "timing.py")
 _PREDICTING_FUNCTIONS = ("_computing", "_loading", "_streaming", "_swapping_tables", "overlapped")
-# Several times what the whole suite takes. A mutant that loops or hoards is caught by these.
-_CPU_SECONDS = 90
+# Several times what one check or test takes. A mutant that loops or hoards is caught by these.
+_CPU_SECONDS = 20
 _MEMORY_BYTES = 2 * 2**30
+# So many of the suite's checks, and that share of the compiler's tests, catch most mutants at little cost.
+_FIRST_CHECKS = 24
+_QUICK_TESTS = 0.8
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class _Campaign:
     simulator: Path
     in_schema: Sequence[Mutant]
     compiler_tests: Path | None
+    is_thorough: bool
+    quickest_tests_first: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -68,11 +72,15 @@ _campaign: _Campaign
 
 
 def chosen_mutants(design: Design, seed: int) -> dict[str, list[Mutant]]:
+    return {group: sample(mutants, COUNTS[group], seed) for group, mutants in all_mutants(design).items()}
+
+
+def all_mutants(design: Design) -> dict[str, Iterable[Mutant]]:
     def in_verilog(folder: Path) -> Iterable[Mutant]:
         paths = [path for path in design.sources if path.parent == folder]
         return (mutant for path in paths for mutant in verilog_mutants.mutants_of(path))
 
-    candidates = {
+    return {
         "generated RTL": in_verilog(design.include_folder),
         "hand-written RTL": in_verilog(design.folder),
         "compiler": (
@@ -82,7 +90,6 @@ def chosen_mutants(design: Design, seed: int) -> dict[str, list[Mutant]]:
             for mutant in python_mutants.mutants_of(path, _PREDICTING_FUNCTIONS)
         ),
     }
-    return {group: sample(candidates[group], count, seed) for group, count in COUNTS.items()}
 
 
 def in_turn(groups: dict[str, list[Mutant]]) -> list[Mutant]:
@@ -108,12 +115,18 @@ def mutate(
         raise BitvggError(f"seed {seed} has no mutant named {min(unknown)}")
     mutants = mutants[:count]
     in_schema = [*groups["generated RTL"], *groups["hand-written RTL"]]
-    _campaign = _Campaign(
-        design, quick_suite(design.config), build_schema(design, in_schema), in_schema, compiler_tests
-    )
+    suite, simulator = quick_suite(design.config), build_schema(design, in_schema)
+    _campaign = _Campaign(design, suite, simulator, in_schema, compiler_tests, is_thorough=bool(only))
     for check in _campaign.suite:
         if isinstance(check, Case):
             _ = check.executable
+
+    # A suite that failed on the original, in a worker like the others, would seem to catch everything.
+    with worker_pool(1) as pool:
+        failure, tests = pool.apply(_run_the_original)
+    if failure:
+        return GateResult([], [f"the suite fails with no mutant: {failure}"])
+    _campaign = replace(_campaign, quickest_tests_first=tests)
 
     folder.mkdir(parents=True, exist_ok=True)
     caught_by = {}
@@ -121,9 +134,6 @@ def mutate(
         worker_pool(jobs, tasks_each=1) as pool,
         (folder / "mutants.txt").open("w", encoding="utf-8") as log,
     ):
-        # A suite that failed on the original, in a worker like the others, would seem to catch everything.
-        if failure := pool.apply(_catch, [None]):
-            return GateResult([], [f"the suite fails with no mutant: {failure}"])
         progress = tqdm(pool.imap(_catch, mutants), "mutants", len(mutants), unit="mutant", disable=None)
         for mutant, catcher in zip(mutants, progress, strict=True):
             caught_by[mutant] = catcher
@@ -147,7 +157,7 @@ def judge(groups: dict[str, list[Mutant]], caught_by: dict[Mutant, str | None]) 
     if sum(map(bool, caught_by.values())) < CAUGHT_GATE * len(caught_by):
         failures.append(f"under {CAUGHT_GATE:.0%} of the mutants were caught")
     for mutant, catcher in caught_by.items():
-        reason = EQUIVALENT_MUTANTS.get(mutant.name)
+        reason = _excuse(mutant)
         if catcher and reason:
             failures.append(f"listed as equivalent, but caught: {mutant}")
         elif reason:
@@ -157,43 +167,68 @@ def judge(groups: dict[str, list[Mutant]], caught_by: dict[Mutant, str | None]) 
     return GateResult(figures, failures)
 
 
-def _catch(mutant: Mutant | None) -> str | None:
-    """Runs in a process of its own."""
+def _excuse(mutant: Mutant) -> str | None:
+    return next((why for pattern, why in EQUIVALENT_MUTANTS.items() if re.search(pattern, str(mutant))), None)
 
+
+def _run_the_original() -> tuple[str | None, list[str]]:
+    """Its failure, and the compiler's tests from the quickest to the slowest."""
+    _set_limits()
+    failure = _first_failure(_campaign.suite, [_campaign.simulator])
+    if failure or not _campaign.compiler_tests:
+        return failure, []
+    tests = CompilerTests(_campaign.compiler_tests, _restart_the_clock)
+    return tests.first_failure(), sorted(tests.seconds, key=tests.seconds.__getitem__)
+
+
+def _catch(mutant: Mutant) -> str | None:
+    """Runs in a process of its own, and stops at the first failure."""
+    _set_limits()
+    is_hardware = mutant in _campaign.in_schema
+    steps = _hardware_steps(mutant) if is_hardware else _compiler_steps(mutant)
+    # A mutant that is known to be equivalent counts as not caught, so only naming it tries everything.
+    is_brief = _excuse(mutant) and not _campaign.is_thorough
+    return next(steps) if is_brief else next(filter(None, steps), None)
+
+
+def _hardware_steps(mutant: Mutant) -> Iterator[str | None]:
+    checks = [check for check in _campaign.suite if isinstance(check, Case) or check.tests_hardware]
+    command = _campaign.simulator, f"+mutant={_campaign.in_schema.index(mutant) + 1}"
+    yield _first_failure(checks[:_FIRST_CHECKS], command)
+    yield _first_failure(checks[_FIRST_CHECKS:], command)
+    yield _failed_proof(mutant)
+
+
+def _compiler_steps(mutant: Mutant) -> Iterator[str | None]:
+    python_mutants.apply(mutant, _COMPILER / mutant.file)
+    checks = [
+        _Recompiled(check) if isinstance(check, Case) else check
+        for check in _campaign.suite
+        if isinstance(check, Case) or check.tests_compiler
+    ]
+    tests = _campaign.quickest_tests_first
+    quick = int(_QUICK_TESTS * len(tests))
+    yield _first_failure(checks[:_FIRST_CHECKS], [_campaign.simulator])
+    yield _failed_test(tests[:quick])
+    yield _first_failure(checks[_FIRST_CHECKS:], [_campaign.simulator])
+    yield _failed_test(tests[quick:])
+
+
+def _set_limits() -> None:
     def out_of_time(*details: object) -> None:
         raise CheckFailed(f"more than {_CPU_SECONDS} s of CPU")
 
-    signal.signal(signal.SIGXCPU, out_of_time)
-    resource.setrlimit(resource.RLIMIT_CPU, (_CPU_SECONDS, resource.getrlimit(resource.RLIMIT_CPU)[1]))
+    signal.signal(signal.SIGPROF, out_of_time)
     resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_BYTES, resource.getrlimit(resource.RLIMIT_DATA)[1]))
-    if mutant is None or mutant in _campaign.in_schema:
-        number = _campaign.in_schema.index(mutant) + 1 if mutant else 0
-        checks = [check for check in _campaign.suite if isinstance(check, Case) or check.tests_hardware]
-        failure = _first_failure(
-            checks if mutant else _campaign.suite, [_campaign.simulator, f"+mutant={number}"]
-        )
-        return failure or (_failed_proof(mutant) if mutant else _failed_test())
-    python_mutants.apply(mutant, _COMPILER / mutant.file)
-    checks = [check for check in _campaign.suite if isinstance(check, Case) or check.tests_compiler]
-    return _first_failure(map(_compiled_again, checks), [_campaign.simulator]) or _failed_test()
 
 
-def _compiled_again(check: Case | Scenario) -> Scenario | _Recompiled:
-    return _Recompiled(check) if isinstance(check, Case) else check
+def _restart_the_clock() -> None:
+    signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS)
 
 
-def _failed_test() -> str | None:
-    """The tests of the compiler's passes, in this process, where the mutant is."""
-    if not _campaign.compiler_tests:
-        return None
-    import pytest
-
-    with redirect_stdout(io.StringIO()) as output:
-        status = pytest.main(
-            ["-qx", "--tb=no", "-rfE", "-p", "no:cacheprovider", str(_campaign.compiler_tests)]
-        )
-    failed = re.search(r"^(?:FAILED|ERROR) (\S+)", output.getvalue(), re.M)
-    return None if status == pytest.ExitCode.OK else failed[1] if failed else f"pytest ended with {status!r}"
+def _failed_test(names: Sequence[str]) -> str | None:
+    folder = _campaign.compiler_tests
+    return CompilerTests(folder, _restart_the_clock, names).first_failure() if folder and names else None
 
 
 def _failed_proof(mutant: Mutant) -> str | None:
@@ -216,6 +251,7 @@ def _first_failure(
     suite: Iterable[Case | Scenario | _Recompiled], command: Sequence[str | Path]
 ) -> str | None:
     for check in suite:
+        _restart_the_clock()
         try:
             check.run(starter(command))
         except OSError:

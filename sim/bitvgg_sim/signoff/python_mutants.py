@@ -75,6 +75,11 @@ def apply(mutant: Mutant, path: Path) -> None:
         item for item in gc.get_objects() if type(item) is FunctionType and _key(item.__code__) == key
     )
     loaded.__code__ = code
+    # Constants that the function made when its module was imported.
+    for statement in tree.body:
+        names = {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
+        if isinstance(statement, ast.Assign) and function.name in names:
+            exec(compile(ast.Module([statement], []), str(path), "exec"), loaded.__globals__)
 
 
 def _key(code: CodeType) -> tuple[str, str, int]:

@@ -35,6 +35,8 @@ _SWAPS = {
 }
 _TOKEN = re.compile(r"""//.*|"[^"]*"|\d+'[bodh][\w?]+|[`$]?\w+|&&|\|\||[=!<>]=|<<|>>>?|\S""")
 _NUMBER = re.compile(r"(\d+'([bodh]))?([\da-f_]+)")
+# XLS numbers its wires anew after any change, which must not rename their mutants.
+_SERIAL = re.compile(r"(?<=[a-z])_\d{2,}(?=_comb\b|\b)")
 _BASES = {"b": 2, "o": 8, "d": 10, "h": 16}
 _NESTING = {**dict.fromkeys("([{", 1), **dict.fromkeys(")]}", -1)}
 
@@ -49,8 +51,9 @@ def mutants_of(path: Path) -> Iterator[Mutant]:
         start, end = expression[0].start(), expression[-1].end()
         for token, changed in _changes(expression):
             before, after = source[start : token.start()], source[token.end() : end]
-            change = " ".join(f"{before[-60:]}«{token[0]} → {changed}»{after[:60]}".split())
-            yield Mutant(path.name, (start, end), f"{before}{changed}{after}", context, change)
+            left, right, target = (_SERIAL.sub("", text) for text in (before, after, context))
+            change = " ".join(f"{left[-60:]}«{token[0]} → {changed}»{right[:60]}".split())
+            yield Mutant(path.name, (start, end), f"{before}{changed}{after}", target, change)
 
 
 def write_schema(design: Design, mutants: Sequence[Mutant], folder: Path) -> Design:
