@@ -19,7 +19,7 @@ from bitvgg_golden.errors import require
 from ..nn import CFARDropout, DropConnect, MedianDropout, QuantConv2d, Quantizer, QuantLinear, StandardDropout
 from ..nn.layers import QuantWeights, straight_through
 from .int8.activation import Window, normalized_codes
-from .int8.convolution import Codes, Stepping, convolve
+from .int8.convolution import Codes, Stepping, convolve, is_picture
 from .normalizer import Normalizer
 from .plan import MEAN_BITS, UnitPlan, plan_units
 from .recipe import Dropout, Network, NormalizationKind
@@ -171,8 +171,10 @@ class Units(UnitNetwork):
         return [self.layers[number - 1]]
 
     def centred(self, pixels: Tensor) -> Tensor:
-        """The first layer's input, (N, C, H, W)."""
-        return pixels.to(self.weights[0].dtype, copy=True).sub_(PIXEL_CENTRE).permute(0, 3, 1, 2)
+        """The first layer's input, (N, C, H, W). The integer kernels centre a picture themselves."""
+        if not (self.layers[0].input_codes and is_picture(pixels)):
+            pixels = pixels.to(self.weights[0].dtype, copy=True).sub_(PIXEL_CENTRE)
+        return pixels.permute(0, 3, 1, 2)
 
 
 class VGG(Units):

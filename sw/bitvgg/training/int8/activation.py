@@ -29,7 +29,7 @@ def normalized_codes(
 
     The quantizer rounds down to codes. Its input comes too, on request, and takes no gradient.
     """
-    operands = x.float().movedim(1, -1), weights.movedim(1, -1), *normalizer.spread_and_centre()
+    operands = x.movedim(1, -1), weights.movedim(1, -1), *normalizer.spread_and_centre()
     codes, levels = _Layer.apply(*operands, (window, weight_steps.flatten(), quantizer, with_levels))
     return codes.movedim(-1, 1), levels.movedim(-1, 1) if with_levels else None
 

@@ -110,3 +110,12 @@ void place_codes(int64_t threads, const float *restrict values, int64_t pixels, 
     }
   }
 }
+
+/* Copies each row of pixels of three bytes to its place, where they lie four bytes apart. */
+void place_pictures(int64_t threads, const uint8_t *restrict pixels, int64_t rows, int64_t width,
+                    const int64_t *places, uint8_t *restrict codes) {
+#pragma omp parallel for num_threads(threads)
+  for (int64_t row = 0; row < rows; row++)
+    for (int64_t column = 0; column < width; column++)
+      memcpy(codes + places[row] + 4 * column, pixels + 3 * (row * width + column), 3);
+}

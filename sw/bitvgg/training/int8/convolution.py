@@ -39,12 +39,17 @@ class Stepping:
     corner: Shape = (0, 0)
 
 
+def is_picture(x: Tensor) -> bool:
+    """RGB bytes (N, H, W, 3) are taken as the codes themselves, which saves passes over a large input."""
+    return x.dtype == torch.uint8 and x.shape[-1] == 3
+
+
 def convolve(x: Tensor, weights: Tensor, codes: Codes, stepping: Stepping) -> Tensor:
     """`max_pool2d(conv2d(x, weights, stride=stride, padding=kernel // 2), pool)`, in float32.
 
     The weights are whole numbers up to ±127, the kernel's sides odd, and the pool's 1 or 2.
     """
-    sums: Tensor = _Convolution.apply(x.float().movedim(1, -1), weights.movedim(1, -1), codes, stepping)
+    sums: Tensor = _Convolution.apply(x.movedim(1, -1), weights.movedim(1, -1), codes, stepping)
     return sums.movedim(-1, 1)
 
 
@@ -76,9 +81,13 @@ class Convolution:
         # A spare channel holds only the zero, so its weights' gradient is what the zero adds to the others'.
         self.source = PaddedMaps(images, (height, width), margin, rounded_up(channels + bool(codes.zero), 4))
         self.inputs = self.source.bordered(codes.zero, channels)
-        places = pixel_offsets(self.source, images, margin, self.source.size)
-        coding = float(codes.step), codes.zero
-        call("place_codes", x.contiguous(), len(places), channels, *coding, places, self.inputs)
+        if is_picture(x):
+            rows = pixel_offsets(self.source, images, margin, (height, 1))
+            call("place_pictures", x.contiguous(), len(rows), width, rows, self.inputs)
+        else:
+            places = pixel_offsets(self.source, images, margin, self.source.size)
+            coding = float(codes.step), codes.zero
+            call("place_codes", x.float().contiguous(), len(places), channels, *coding, places, self.inputs)
         self.top_code = _peak(self.inputs)
 
     def forward(self) -> Tensor:

@@ -110,8 +110,19 @@ static inline void multiply_small_block(block sums, struct operands of, int64_t 
     FOR_BLOCK sums[row][vector] += (ints)_mm256_madd_epi16((__m256i)pairs[row][vector], _mm256_set1_epi16(1));
   }
 }
+
+/* Half as fast again: one pair of products fits 16 bits. */
+static inline void multiply_pairs_block(block sums, struct operands of) {
+  block held = {0};
+  for (int64_t step = 0; step < of.steps; step++)
+    FOR_BLOCK held[row][vector] += (ints)_mm256_madd_epi16(
+        _mm256_maddubs_epi16((__m256i)left_four(of, row, step), (__m256i)right_fours(of, vector, step)),
+        _mm256_set1_epi16(1));
+  memcpy(sums, held, sizeof held);
+}
 #else
 #define multiply_small_block(sums, of, safe_steps) multiply_block(sums, of)
+#define multiply_pairs_block multiply_block
 #endif
 
 static inline void multiply_tile(tile sums, struct operands of) {
@@ -122,9 +133,11 @@ static inline void multiply_tile(tile sums, struct operands of) {
       part.rows += first_row;
       part.right += first_vector * sizeof(ints);
       block held;
-      /* Widening every step or two costs more than it saves. */
-      if (safe_steps > 2)
+      /* Widening every few steps costs more than it saves. */
+      if (safe_steps > 3)
         multiply_small_block(held, part, safe_steps);
+      else if (safe_steps)
+        multiply_pairs_block(held, part);
       else
         multiply_block(held, part);
       FOR_BLOCK sums[first_row + row][first_vector + vector] = held[row][vector];
