@@ -69,6 +69,7 @@ def yardstick(path, folder, inputs):
     reader, made = SimpleNamespace(get_next=lambda: next(inputs, None)), folder / f"{path.stem}.int8.onnx"
     quantize_static(path, made, reader, per_channel=True, activation_type=QuantType.QUInt8)
     options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
     # Without VNNI, its quickest products saturate.
     options.add_session_config_entry("session.x64quantprecision", "1")
     return onnxruntime.InferenceSession(made, options)
