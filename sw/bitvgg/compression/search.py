@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, reduce
 from typing import NamedTuple
 
-from bitvgg_golden import BitvggError
+from bitvgg_golden.errors import require
 from bitvgg_golden.maps import ACTIVATION_BITS
 from bitvgg_target.config import Config
 
@@ -52,11 +52,23 @@ class CycleCounter:
         for widths in tried:
             if self(widths).cycles <= budget:
                 return widths
-        least = min(self(widths).cycles for widths in tried)
-        raise BitvggError(
+        quickest = self._quickened(min(tried, key=lambda widths: self(widths).cycles))
+        require(
+            self(quickest).cycles <= budget,
             f"no widths bring this model within {budget:,} cycles on the {self._config.name} engine;"
-            f" the least that can be met is {least:,}"
+            f" the least that can be met is {self(quickest).cycles:,}",
         )
+        return quickest
+
+    def _quickened(self, widths: Widths) -> Widths:
+        """Narrow codes are quick to read but may be slow to write, so each map tries the next widths."""
+        families = progress_bar(self.choices.codes, "finding the least", unit="map", delay=1, leave=False)
+        for family in families:
+            own = self.choices.codes[family]
+            place = own.index(widths.codes[family])
+            near = (widths | Widths({}, {family: bits}) for bits in own[max(place - 1, 0) : place + 2])
+            widths = min([widths, *near], key=lambda tried: self(tried).cycles)
+        return widths
 
 
 def search(count: CycleCounter, loss: Callable[[Widths], float], budget: int) -> tuple[Widths, list[Widths]]:

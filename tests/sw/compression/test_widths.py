@@ -1,6 +1,7 @@
 """Narrowing, rounding and the search, without any training."""
 
 import itertools
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -113,3 +114,13 @@ def test_the_least_that_a_refusal_names_can_be_met(count):
     assert count(search(count, made_up_loss, least)[0]).cycles <= least
     with pytest.raises(BitvggError):
         count.narrow_enough(least - 1)
+
+
+def test_the_least_may_need_maps_of_different_widths(count, monkeypatch):
+    def costs(_, widths):
+        return SimpleNamespace(cycles=100 + abs(widths.codes[1] - 4) + abs(widths.codes[2] - 2))
+
+    monkeypatch.setattr(CycleCounter, "__call__", costs)
+    assert count.narrow_enough(100).codes[1] == 4
+    with pytest.raises(BitvggError, match="can be met is 100"):
+        count.narrow_enough(99)
