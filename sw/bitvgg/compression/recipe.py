@@ -6,7 +6,8 @@ from bitvgg_golden import Model
 
 from ..training.recipe import Dropout, Recipe, Training
 
-EPOCHS = 30
+# MLPerf Tiny's ResNet-8 then takes under an hour on one core.
+EPOCHS = 40
 
 
 def fine_tuning_recipe(model: Model) -> Recipe:
