@@ -76,7 +76,8 @@ def search(count: CycleCounter, loss: Callable[[Widths], float], budget: int) ->
     fallback, table = count.narrow_enough(budget), _CostTable(count, loss)
     table.correct_around(_within(table.options(), count, budget) or fallback)
     options = table.options()
-    return _within(options, count, budget) or fallback, [option.widths for option in options]
+    found = table.filled(_within(options, count, budget) or fallback, budget)
+    return found, [option.widths for option in options]
 
 
 class _CostTable:
@@ -113,6 +114,27 @@ class _CostTable:
             readers = self._choices.readers(family)
             expected = sum(self._cycles(index, widths.weights.get(index, 1), bits) for index in readers)
             self._corrections[family, bits] = whole - expected
+
+    def filled(self, widths: Widths, budget: int) -> Widths:
+        """Where cycles do not add up, some are left unspent. The widenings that gain most take them."""
+        refused: list[Widths] = []
+        while steps := [step for step in self._widenings(widths) if step[0] > 0 and step[1] not in refused]:
+            _, wider = max(steps, key=lambda step: step[0])
+            if self._count(widths | wider).cycles <= budget:
+                widths |= wider
+            else:
+                refused.append(wider)
+        return widths
+
+    def _widenings(self, widths: Widths) -> Iterator[tuple[float, Widths]]:
+        """Each width's next, with the loss that it saves."""
+        for index, bits in widths.weights.items():
+            for wider in [one for one in self._choices.weights[index] if one > bits][:1]:
+                yield self._weight_loss(index, bits) - self._weight_loss(index, wider), Widths({index: wider})
+        for family, bits in widths.codes.items():
+            for wider in [one for one in self._choices.codes[family] if one > bits][:1]:
+                gain = self._code_loss(family, bits) - self._code_loss(family, wider)
+                yield gain, Widths({}, {family: wider})
 
     def _of_family(self, family: int) -> Iterator[WidthOption]:
         choices = self._choices

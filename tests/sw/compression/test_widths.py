@@ -107,6 +107,12 @@ def test_the_search_is_within_budget_and_near_the_best_of_all_widths(count):
         assert count(found).cycles <= budget and made_up_loss(found) <= 1.1 * best + 1e-9
 
 
+def test_cycles_that_the_table_leaves_are_spent(count, monkeypatch):
+    widest = count.choices.uniform(8, 32)
+    monkeypatch.setattr("bitvgg.compression.search._within", lambda *_: None)
+    assert search(count, made_up_loss, 10 * count(widest).cycles)[0] == widest
+
+
 def test_the_least_that_a_refusal_names_can_be_met(count):
     with pytest.raises(BitvggError, match="the least that can be met is") as refusal:
         count.narrow_enough(1)
