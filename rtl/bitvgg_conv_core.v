@@ -58,7 +58,7 @@ module bitvgg_conv_core (
   assign codes_coming = valid[LAST] && at[LAST][`STEP_CONTROL_LAST];
   assign coming_step = at[LAST];
 
-  wire [`TAPS*`WORD_BITS-1:0] taps, dealt;
+  wire [`TAPS*`WORD_BITS-1:0] by_row, taps, dealt;
   wire [28*(`LANES+1)-1:0] counts;
   wire [`ACCUMULATOR_BITS*`LANES/4-1:0] channels;
   wire [13:0] shared_total;
@@ -71,14 +71,17 @@ module bitvgg_conv_core (
   );
 
   bitvgg_window window (
-      .clk     (clk),
-      .rows    (location[`LOCATION_ROWS]),
-      .columns (columns_with_words),
-      .pad_byte(at[`AT_ARRAY-1][`STEP_CONTROL_PAD_BYTE]),
-      .digits  (at[`AT_ARRAY-1][`STEP_CONTROL_DIGITS]),
-      .words   (map_words),
-      .taps    (taps),
-      .dealt   (dealt)
+      .clk       (clk),
+      .rows      (location[`LOCATION_ROWS]),
+      .same_words(!valid[`AT_BANKS] || at[`AT_BANKS][`STEP_CONTROL_SAME_WORDS]),
+      .columns   (columns_with_words),
+      .pad_byte  (at[`AT_ARRAY-1][`STEP_CONTROL_PAD_BYTE]),
+      .digits    (at[`AT_ARRAY-1][`STEP_CONTROL_DIGITS]),
+      .words     (map_words),
+      .by_row    (by_row),
+      .kept      (by_row),
+      .taps      (taps),
+      .dealt     (dealt)
   );
 
   bitvgg_array array (

@@ -12,6 +12,7 @@ module bitvgg_dispatcher (
     input  wire [64*`INSTRUCTION_BEATS-1:0] instruction,
     input  wire                             loading,
     input  wire                             walking,
+    input  wire                             reading_residual,
     input  wire                             writing,
     input  wire                             storing,            // DDR has writes to acknowledge
     output reg                              load_start,
@@ -20,10 +21,12 @@ module bitvgg_dispatcher (
     output reg                              compute_start,
     output reg  [        `COMPUTE_BITS-1:0] compute,
     output reg  [           `WALK_BITS-1:0] walk,
+    output reg  [          `BLOCK_BITS-1:0] residual_block,
     output reg                              store_start,
     output reg  [          `STORE_BITS-1:0] store,
     output reg  [                     31:7] store_base,
     output reg  [                     31:7] store_size,
+    output reg  [       `ADDITION_BITS-1:0] addition,
     output wire [                      7:0] oldest_layer,
     output reg                              finished
 );
@@ -35,15 +38,18 @@ module bitvgg_dispatcher (
       !(instruction[`INSTRUCTION_WAIT_STORES] && storing);
   wire takes_load = may_start && is_load && !loading;
   wire takes_walk = instruction_valid && opcode == `OPCODE_WALK;
+  wire takes_residual = instruction_valid && opcode == `OPCODE_RESIDUAL;
   wire takes_compute = may_start && opcode == `OPCODE_COMPUTE && !walking;
   wire takes_store = may_start && opcode == `OPCODE_STORE && !writing;
   wire ends_image = instruction_valid && opcode == `OPCODE_END && !loading && !walking && !writing && !storing;
 
-  assign instruction_taken = takes_load || takes_walk || takes_compute || takes_store || ends_image;
+  assign instruction_taken = takes_load || takes_walk || takes_residual || takes_compute || takes_store || ends_image;
 
   wire [`TRANSFER_BITS-1:0] transfer = instruction[`MOVE_TRANSFER];
   reg [31:7] image_input, image_output, base, writable_size;
   reg [`WALK_BITS-1:0] next_walk;
+  reg [`BLOCK_BITS-1:0] next_block;
+  reg [`ADDITION_BITS-1:0] next_addition;
 
   always @* begin
     case (transfer[`TRANSFER_REGION])
@@ -62,7 +68,9 @@ module bitvgg_dispatcher (
     if (takes_load) load_base <= base;
     if (takes_walk) next_walk <= instruction[`WALK_BITS-1:0];
     if (takes_compute) walk <= next_walk;
-    if (takes_store) {store_base, store_size} <= {base, writable_size};
+    if (takes_residual) {next_block, next_addition} <= {instruction[`RESIDUAL_BLOCK], instruction[`RESIDUAL_ADDITION]};
+    if (!reading_residual) residual_block <= next_block;
+    if (takes_store) {store_base, store_size, addition} <= {base, writable_size, next_addition};
   end
 
   reg [31:0] images_left;

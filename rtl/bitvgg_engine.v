@@ -47,6 +47,11 @@ module bitvgg_engine (
   wire [`STORE_BITS-1:0] store;
   wire [31:7] load_base, store_base, store_size;
 
+  wire reading_residual, residual_taken;
+  wire [`BLOCK_BITS-1:0] residual_block;
+  wire [`ADDITION_BITS-1:0] addition;
+  wire [`WORD_BITS+1:0] residual;
+
   wire loaded_ready, result_ready, result_valid, result_taken;
   wire [`TAPS-1:0] loaded_banks, result_banks;
   wire [`MAP_ADDRESS_BITS-1:0] loaded_address, result_address;
@@ -85,6 +90,7 @@ module bitvgg_engine (
       .instruction      (instruction),
       .loading          (loading),
       .walking          (walking),
+      .reading_residual (reading_residual),
       .writing          (writing),
       .storing          (writes_pending),
       .load_start       (load_start),
@@ -93,10 +99,12 @@ module bitvgg_engine (
       .compute_start    (compute_start),
       .compute          (compute),
       .walk             (walk),
+      .residual_block   (residual_block),
       .store_start      (store_start),
       .store            (store),
       .store_base       (store_base),
       .store_size       (store_size),
+      .addition         (addition),
       .oldest_layer     (oldest_layer),
       .finished         (finished)
   );
@@ -132,7 +140,9 @@ module bitvgg_engine (
       .start            (compute_start),
       .compute          (compute),
       .walk             (walk),
+      .residual_block   (residual_block),
       .busy             (walking),
+      .reading_residual (reading_residual),
       .step_valid       (step_valid),
       .load_start       (load_start),
       .loading          (loading),
@@ -144,7 +154,9 @@ module bitvgg_engine (
       .weight_tile      (weight_tile),
       .result_valid     (result_valid),
       .result           (result),
-      .result_taken     (result_taken)
+      .result_taken     (result_taken),
+      .residual         (residual),
+      .residual_taken   (residual_taken)
   );
 
   bitvgg_result_writer writer (
@@ -163,6 +175,9 @@ module bitvgg_engine (
       .result_valid     (result_valid),
       .result           (result),
       .result_taken     (result_taken),
+      .addition         (addition),
+      .residual         (residual),
+      .residual_taken   (residual_taken),
       .map_banks        (result_banks),
       .map_ready        (result_ready),
       .map_address      (result_address),

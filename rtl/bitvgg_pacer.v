@@ -14,6 +14,7 @@ module bitvgg_pacer (
     input  wire                     load_start,
     input  wire                     loading,
     input  wire                     row_loaded,
+    output wire                     is_written,    // the earlier results that this row reads
     output wire                     ready
 );
   localparam CREDIT_BITS = $clog2(`RESULT_CREDITS);
@@ -29,8 +30,8 @@ module bitvgg_pacer (
 
   wire has_credit = !results_owed[CREDIT_BITS];
   wire has_rows = !following || !spare_rows[ROW_BITS-1];
-  wire is_written = awaited[7];
 
+  assign is_written = awaited[7];
   assign ready = has_credit && has_rows && is_written;
 
   wire [7:0] unwritten = {2'd0, compute[`COMPUTE_UNWRITTEN]};

@@ -1,5 +1,5 @@
-// Carries out STORE instructions: takes results, word by word and perhaps through a table, to the map banks and
-// to DDR. A burst that would leave its region is never requested: it raises `out_of_bounds` instead.
+// Carries out STORE instructions: takes results, word by word and perhaps through the adder and a table, to the map
+// banks and to DDR. A burst that would leave its region raises `out_of_bounds` in place of a request.
 `default_nettype none
 `include "bitvgg_defs.vh"
 
@@ -19,6 +19,9 @@ module bitvgg_result_writer (
     input  wire                         result_valid,       // only against a credit; it may come before its STORE
     input  wire [     4*`WORD_BITS-1:0] result,
     output reg                          result_taken,       // returns a credit
+    input  wire [   `ADDITION_BITS-1:0] addition,           // steady while busy
+    input  wire [       `WORD_BITS+1:0] residual,
+    output wire                         residual_taken,
     output reg  [            `TAPS-1:0] map_banks,
     input  wire                         map_ready,
     output reg  [`MAP_ADDRESS_BITS-1:0] map_address,
@@ -35,12 +38,19 @@ module bitvgg_result_writer (
   wire [`TAPS-1:0] banks;
   wire [`MAP_ADDRESS_BITS-1:0] address;
   reg active;
-  reg [1:0] word_index;
+  // In its result: of the word at the head of the queue, and of the word that is taken next.
+  reg [1:0] word_index, place;
+
+  wire adds = instruction[`STORE_ADDS_RESIDUAL];
+  wire quarter_taken, last_quarter, sum_valid;
+  wire [`WORD_BITS-1:0] sum, head_word = head[word_index*`WORD_BITS+:`WORD_BITS];
 
   wire moves = map_ready && (!word_valid || word_ready);
   wire free = active && moves;
-  wire take = waiting && free;
-  wire [`WORD_BITS-1:0] taken_word = head[word_index*`WORD_BITS+:`WORD_BITS];
+  wire take = (adds ? sum_valid : waiting) && free;
+  wire [`WORD_BITS-1:0] taken_word = adds ? sum : head_word;
+  wire leaves_word = adds ? quarter_taken : take;
+  wire leaves_result = leaves_word && (adds ? last_quarter : last_word);
 
   // Only a word that goes through a table is held here for a cycle.
   reg held, held_last;
@@ -76,8 +86,25 @@ module bitvgg_result_writer (
       .in_ready (unused_room),
       .in_data  (result),
       .out_valid(waiting),
-      .out_ready(free && last_word),
+      .out_ready(leaves_result),
       .out_data (head)
+  );
+
+  bitvgg_adder adder (
+      .clk           (clk),
+      .rst           (rst),
+      .start         (start && adds),
+      .addition      (addition),
+      .result_valid  (waiting),
+      .quarter       (word_index),
+      .results       (head_word),
+      .quarter_taken (quarter_taken),
+      .last_quarter  (last_quarter),
+      .residual      (residual),
+      .residual_taken(residual_taken),
+      .sum_valid     (sum_valid),
+      .sum           (sum),
+      .sum_taken     (adds && take)
   );
 
   bitvgg_map_cursor cursor (
@@ -116,12 +143,15 @@ module bitvgg_result_writer (
   );
 
   always @(posedge clk) begin
-    if (start || (take && last_word)) word_index <= 0;
-    else if (take) word_index <= word_index + 1'b1;
+    if (start || leaves_result) word_index <= 0;
+    else if (leaves_word) word_index <= word_index + 1'b1;
+
+    if (start || (take && last_word)) place <= 0;
+    else if (take) place <= place + 1'b1;
 
     if (take) begin
       {held_word, held_banks, held_address, held_last} <= {taken_word, banks, address, last_word};
-      held_table <= instruction[`STORE_TABLE_BY_WORD] ? word_index : instruction[`STORE_TABLE];
+      held_table <= instruction[`STORE_TABLE_BY_WORD] ? place : instruction[`STORE_TABLE];
     end
     if (gives) {word, map_address} <= through_table ? {codes, held_address} : {taken_word, address};
     if (!request_valid) begin

@@ -35,12 +35,13 @@ module bitvgg_walker (
 
   assign busy = start || active;
 
-  wire last_plane, last_word, last_kernel_column, last_kernel_row;
-  wire planes_done, words_done, kernel_row_done, sum_done, pool_row_done, result_done, group_done, all_done;
+  reg last_plane;
+  wire last_word, last_kernel_column, last_kernel_row;
+  wire planes_done = sums && last_plane;
+  wire words_done, kernel_row_done, sum_done, pool_row_done, result_done, group_done, all_done;
   wire [4:0] unused_lasts;
 
   // Each is (clk, start, last turn, advance, last, done).
-  bitvgg_loop #(4) planes (clk, start, walk[`WALK_LAST_PLANE], sums, last_plane, planes_done);
   bitvgg_loop words (clk, start, walk[`WALK_LAST_WORD], planes_done, last_word, words_done);
   bitvgg_loop kernel_columns (clk, start, walk[`WALK_LAST_KERNEL_COLUMN], words_done, last_kernel_column, kernel_row_done);
   bitvgg_loop kernel_rows (clk, start, walk[`WALK_LAST_KERNEL_ROW], kernel_row_done, last_kernel_row, sum_done);
@@ -88,20 +89,23 @@ module bitvgg_walker (
   reg [`COUNT_BITS-1:0] group;
   reg [`WEIGHT_ADDRESS_BITS-1:0] parameter_address, weight_address, group_weight_address;
 
+  wire in_tail = walk[`WALK_TRIPLE_TAIL] && last_word, triple = form == `FORM_TRIPLE || in_tail;
+  wire two_tiles = by_digits && !triple;
+  wire [3:0] next_plane = {1'b0, plane} + 1'b1;
   wire [`COORDINATE_BITS-1:0] words_at_once = channelwise || form == `FORM_SQUARE ? 1 : form == `FORM_PIXEL ? 9 : 3;
   // A channelwise group is four quarters, and a word holds one, two or four of them.
   wire [`COUNT_BITS+1:0] own_word = {group, word[1:0]} >> ~walk[`WALK_INPUT_BITS_LOG2];
-  // A tile of factors serves four quarters, or two. Two tiles of bytes serve all their digits.
+  // A tile of factors serves four quarters, or two. The tiles of bytes serve all their digits.
   wire leaves_tile = channelwise ? last_word || (`PARAMETER_TILES == 2 && word[0]) : !by_digits || last_plane;
-  wire [`WEIGHT_ADDRESS_BITS-1:0] tiles_at_once = by_digits ? 2 : 1;
-  wire [`WEIGHT_ADDRESS_BITS-1:0] odd_tile = by_digits && plane[0] ? 1 : 0;
+  wire [`WEIGHT_ADDRESS_BITS-1:0] tiles_at_once = two_tiles ? 2 : 1;
+  wire [`WEIGHT_ADDRESS_BITS-1:0] odd_tile = two_tiles && plane[0] ? 1 : 0;
   wire [`PLACE_BITS-1:0] both_factor = first_plane ? walk[`WALK_BOTH_FACTOR] : 0;
   wire [`PLACE_BITS-1:0] neither_factor = last_plane ? walk[`WALK_NEITHER_FACTOR] : 0;
   wire [`SHARED_COUNT_BITS-1:0] shared;
 
   assign shared[`SHARED_COUNT_BOTH] = both_factor != 0;
   assign shared[`SHARED_COUNT_NEITHER] = neither_factor != 0;
-  assign shared[`SHARED_COUNT_FIRST_COPY] = form == `FORM_TRIPLE;
+  assign shared[`SHARED_COUNT_FIRST_COPY] = triple;
 
   always @(posedge clk) begin
     // Each quarter has a first step of its own.
@@ -109,10 +113,13 @@ module bitvgg_walker (
     first_plane <= start || planes_done || (first_plane && !sums);
 
     if (start || planes_done) place <= {{(`PLACE_BITS - 2) {1'b0}}, walk[`WALK_FIRST_PLACE]};
-    else if (sums) place <= form == `FORM_TRIPLE ? place << 2 : place << 1;
+    else if (sums) place <= triple ? place << 2 : place << 1;
 
     if (start || planes_done) plane <= 0;
-    else if (sums) plane <= plane + 1'b1;
+    else if (sums) plane <= next_plane[2:0];
+
+    if (start || planes_done) last_plane <= walk[`WALK_LAST_PLANE] == 0;
+    else if (sums) last_plane <= next_plane == (in_tail ? 4'd3 : walk[`WALK_LAST_PLANE]);
 
     if (start || words_done) word <= 0;
     else if (planes_done) word <= word + words_at_once;
@@ -154,16 +161,17 @@ module bitvgg_walker (
     position[`POSITION_Y] <= y;
     position[`POSITION_X] <= x;
     position[`POSITION_WORD] <= compute[`COMPUTE_WORD] + (channelwise ? own_word[`COORDINATE_BITS-1:0] : word);
-    position[`POSITION_FORM] <= form;
+    position[`POSITION_FORM] <= in_tail ? `FORM_TRIPLE : form;
     position[`POSITION_TAPS] <= (last_kernel_row ? walk[`WALK_BOTTOM_TAPS] : ALL_TAPS) &
         (last_kernel_column ? walk[`WALK_RIGHT_TAPS] : ALL_TAPS) &
         (last_word || channelwise ? walk[`WALK_LAST_WORD_TAPS] : ALL_TAPS);
 
     step[`STEP_CONTROL_WEIGHT_ADDRESS] <= is_parameters ? parameter_address : weight_address + odd_tile;
     step[`STEP_CONTROL_IS_PARAMETERS] <= is_parameters;
+    step[`STEP_CONTROL_SAME_WORDS] <= is_parameters || !first_plane;
     step[`STEP_CONTROL_PAD_BYTE] <= walk[`WALK_PAD_BYTE];
     step[`STEP_CONTROL_INPUT_BITS_LOG2] <= walk[`WALK_INPUT_BITS_LOG2];
-    step[`STEP_CONTROL_DIGITS] <= by_digits ? {4{plane[2:1]}} : {2'd3, 2'd2, 2'd1, 2'd0};
+    step[`STEP_CONTROL_DIGITS] <= by_digits ? {4{triple ? plane[1:0] : plane[2:1]}} : {2'd3, 2'd2, 2'd1, 2'd0};
     step[`STEP_CONTROL_PLACE] <= place;
     step[`STEP_CONTROL_FOLDS_LOG2] <= walk[`WALK_FOLDS_LOG2];
     step[`STEP_CONTROL_SHARED] <= shared;

@@ -35,6 +35,7 @@ BLOCKS = (
     "map_ram",
     "walker",
     "pacer",
+    "residual_reader",
     "result_writer",
     "loader",
     "fetcher",

@@ -23,6 +23,8 @@ LATENCIES = {
     "requantize": 6,
     "pool": 0,
     "pack": 0,
+    "add": 5,
+    "gather": 0,
 }
 
 # Cycles after a step enters the conv core.
@@ -34,6 +36,9 @@ AT_WEIGH = AT_FOLD + LATENCIES["fold"]
 AT_ACCUMULATE = AT_WEIGH + LATENCIES["weigh"]
 AT_POOL = AT_ACCUMULATE + 1 + LATENCIES["requantize"]
 AT_RESULT = AT_POOL + 1
+ADD_LATENCY = LATENCIES["add"]
+# Words that may be on their way from the adder. More than the round trip.
+QUEUED_SUMS = 16
 
 # A lane holds the next parameters while their step travels from weight RAM to its accumulator. So a step that
 # reads new ones must come at least this many cycles after the step that finished reading the old ones.
@@ -85,6 +90,7 @@ class StepControl(Record):
 
     weight_address: int = bits(WEIGHT_ADDRESS_BITS)
     is_parameters: int = bits(1)  # the tile holds the next group's parameters; nothing is summed
+    same_words: int = bits(1)  # as the last step's, so that the banks are free
     pad_byte: int = bits(8)
     input_bits_log2: int = bits(2)
     digits: int = bits(8)  # which digit of each byte goes to each quarter of the array

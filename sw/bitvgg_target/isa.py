@@ -1,8 +1,8 @@
 """The instruction set. A program is a list of 32-byte instructions in DDR, run once for each image.
 
 Three units work side by side: the loader (LOAD_*), the walker (COMPUTE) and the writer (STORE). Instructions
-start in order, each when its own unit is free and its `wait_*` flags are met; a WALK waits for nothing. A
-`last_*` field is a count less one.
+start in order, each when its own unit is free and its `wait_*` flags are met; a WALK or a RESIDUAL waits
+for nothing. A `last_*` field is a count less one.
 """
 
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from .config import BEAT_BYTES, MAP_ADDRESS_BITS, TAPS, WEIGHT_ADDRESS_BITS
 from .record import Record, bits, part
 
 # Raised whenever a program or a driver for one version would misbehave on another.
-ENGINE_VERSION = 3
+ENGINE_VERSION = 4
 INSTRUCTION_BEATS = 4
 INSTRUCTION_BYTES = INSTRUCTION_BEATS * BEAT_BYTES
 OFFSET_BITS = 29
@@ -33,6 +33,12 @@ TABLE_ENTRIES = 256
 RESULT_TABLES = 4
 # Of a weight's greatest place value, and of what the shared lane is multiplied by.
 PLACE_BITS = 9
+# Words of a residual that may be read before the writer has added them.
+RESIDUAL_WORDS = 64
+# An addition's factors and its addend are signed, with so many bits after the point and in all.
+ADDITION_SHIFT = 21
+ADDITION_FACTOR_BITS = 25
+ADDITION_SUM_BITS = 35
 
 
 def thirds(number: int) -> int:
@@ -48,6 +54,7 @@ class Opcode(IntEnum):
     WALK = 4
     COMPUTE = 5
     STORE = 6
+    RESIDUAL = 7
 
 
 class Region(IntEnum):
@@ -72,7 +79,9 @@ class Arithmetic(IntEnum):
     """How nine words are multiplied. The first two use the array, and the others DSPs."""
 
     PLANES = 0  # a step for each plane of the weights, with a tile of its own
-    DIGITS = 1  # bytes by bytes: each digit of the codes takes the even planes' tile, then the odd planes'
+    DIGITS = (
+        1  # bytes by bytes: each digit takes the even planes' tile, then the odd; a TRIPLE has both in one
+    )
     CHANNELWISE = 2  # a quarter of the lanes multiply their own channel by factors
     PRODUCT = 3  # the same, but the second tap's factor is the code that the last COMPUTE read for this sum
 
@@ -222,6 +231,7 @@ class Walk(Instruction):
     last_kernel_column: int = bits(COUNT_BITS)
     last_word: int = bits(COUNT_BITS)  # on DSPs, this loop is over quarters of the group
     last_plane: int = bits(4)
+    triple_tail: int = bits(1)  # of DIGITS: the last turn over the words is a TRIPLE, in four steps
     # The taps in use on the last turn of those three loops; bit 3·row + column. The rest read `pad_byte`.
     # On DSPs, every turn over the words counts as the last.
     bottom_taps: int = bits(TAPS)
@@ -244,11 +254,45 @@ class Walk(Instruction):
         return self.arithmetic in (Arithmetic.CHANNELWISE, Arithmetic.PRODUCT)
 
     @property
+    def reads(self) -> int:
+        """Of the banks, for one result. Only a first plane reads them."""
+        sums = (self.last_pool_row + 1) * (self.last_pool_column + 1)
+        return sums * (self.last_kernel_row + 1) * (self.last_kernel_column + 1) * (self.last_word + 1)
+
+    @property
     def steps(self) -> int:
         """Of one result."""
-        sums = (self.last_pool_row + 1) * (self.last_pool_column + 1)
-        windows = (self.last_kernel_row + 1) * (self.last_kernel_column + 1)
-        return sums * windows * (self.last_word + 1) * (self.last_plane + 1)
+        tails = self.triple_tail * self.reads // (self.last_word + 1)
+        return self.reads * (self.last_plane + 1) - 4 * tails
+
+
+@dataclass
+class Addition(Record):
+    """code = clamp((result * its factor + residual * its factor + addend) >> ADDITION_SHIFT)
+
+    The results come as bytes, and the writer adds a quarter of a group at a time.
+    """
+
+    result_factor: int = bits(ADDITION_FACTOR_BITS)
+    residual_factor: int = bits(ADDITION_FACTOR_BITS)
+    addend: int = bits(ADDITION_SUM_BITS)
+    residual_bits_log2: int = bits(2)
+    channels: int = bits(6)  # of each group, that the residual has; the rest read `pad_code`
+    pad_code: int = bits(8)
+    last_quarter: int = bits(2)
+    finish: Finish = part(Finish)
+
+
+@dataclass
+class Residual(Instruction):
+    """A block in the banks, and how it is added, for the next COMPUTE and STORE that say so.
+
+    The block is read in the cycles that the steps leave free, and each result waits for its words.
+    """
+
+    opcode: int = _always(Opcode.RESIDUAL)
+    block: Block = part(Block)
+    addition: Addition = part(Addition)
 
 
 @dataclass
@@ -289,6 +333,7 @@ class Compute(Instruction):
     # and each further row `more_rows` more.
     rows_needed: int = bits(COORDINATE_BITS)
     more_rows: int = bits(COORDINATE_BITS)
+    reads_residual: int = bits(1)
 
     @property
     def results(self) -> int:
@@ -308,9 +353,19 @@ class Store(Move):
     through_table: int = bits(1)
     table: int = bits(2)
     table_by_word: int = bits(1)  # each word of a result goes through its own table instead
+    adds_residual: int = bits(1)  # before any table
 
 
-INSTRUCTIONS: tuple[type[Instruction], ...] = (End, LoadMap, LoadWeights, LoadTable, Walk, Compute, Store)
+INSTRUCTIONS: tuple[type[Instruction], ...] = (
+    End,
+    LoadMap,
+    LoadWeights,
+    LoadTable,
+    Walk,
+    Compute,
+    Store,
+    Residual,
+)
 
 
 def encode(program: list[Instruction]) -> bytes:

@@ -42,6 +42,9 @@ class Layout:
     def groups(self) -> int:
         return ceil_div(self.channels, self.lanes)
 
+    def group_channels(self, group: int) -> int:
+        return max(min(self.channels - group * self.lanes, self.lanes), 0)
+
     def group_words(self, group: int) -> range:
         return range(group * self.bits // 2, min((group + 1) * self.bits // 2, self.words))
 

@@ -30,7 +30,7 @@ def written(tmp_path):
 
 
 @pytest.mark.parametrize("config", ["tiny", pytest.param("full", marks=pytest.mark.signoff)])
-@pytest.mark.parametrize(("core", "cases"), [("conv_core", 20), ("pool_core", 2), ("top", 5)])
+@pytest.mark.parametrize(("core", "cases"), [("conv_core", 21), ("pool_core", 2), ("top", 5)])
 def test_a_bench_of_the_project(core, cases, config):
     tests = Path(benches.__file__).with_name(f"{core}.py")
     assert len(run_bench(f"bitvgg_{core}", tests, config=config, internals=False)) == cases

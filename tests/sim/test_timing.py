@@ -21,7 +21,7 @@ MOST_CYCLES = {
     ("mnist", "full"): 4_200,
     ("svhn", "full"): 4_577,
     ("plates", "full"): 146_651,
-    ("plate-finder", "full"): 296_691,
+    ("plate-finder", "full"): 250_235,
 }
 
 NETWORKS = {
@@ -45,6 +45,13 @@ OPERATORS = {
     "average": lambda graph, source: graph.average_pool(source, (3, 3), 8, stride=1, padding=1),
     "global average": lambda graph, source: graph.average_pool(source, (10, 12), 8),
     "add": lambda graph, source: graph.add([source, source], 8),
+    "residual": lambda graph, source: graph.add_alike(graph.conv(source, 20, 8, (1, 1), 8), source, 8),
+    "binarized residual": lambda graph, source: graph.add_alike(
+        graph.conv(source, 20, 8, padding=1), source, 4
+    ),
+    "depthwise residual": lambda graph, source: graph.add_alike(
+        graph.conv(source, 20, 8, padding=1, groups=20), source, 2
+    ),
     "concat": lambda graph, source: graph.append(Concat(), source, source),
     "table": lambda graph, source: graph.look_up(source, is_shared=False),
     "fused table": lambda graph, source: graph.look_up(graph.conv(source, 9, 8)),

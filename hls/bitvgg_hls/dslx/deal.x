@@ -21,7 +21,8 @@ fn dealt(byte: u8, digits: u2[4]) -> u8 {
 pub fn deal
     (first: Word, second: Word, third: Word, pad_byte: u8, choice: u2, digits: u8)
     -> uN[u32:2 * engine::WORD_BITS] {
-    let word = choose::chosen(first, second, third, pad_byte, pipeline::port(choice));
+    let padding = u8[BYTES]:[pad_byte, ...] as Word;
+    let word = choose::chosen(first, second, third, padding, pipeline::port(choice));
     let bytes = for (place, bytes) in u32:0..BYTES {
         update(bytes, place, dealt(word[u32:8 * place+:u8], packing::split<u32:2, u32:4>(digits)))
     }(zero!<u8[BYTES]>());

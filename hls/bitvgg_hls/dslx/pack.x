@@ -9,10 +9,7 @@ type Result = uN[u32:8 * LANES];
 
 // The words beyond the narrow ones are never stored, so they keep what they hold.
 fn narrowed<WIDTH: u32>(codes: Result) -> Result {
-    let narrow = for (lane, narrow) in u32:0..LANES {
-        update(narrow, lane, codes[u32:8 * lane+:uN[WIDTH]])
-    }(zero!<uN[WIDTH][LANES]>());
-    bit_slice_update(codes, u32:0, packing::concat(narrow))
+    bit_slice_update(codes, u32:0, packing::narrowed<WIDTH, LANES>(codes))
 }
 
 pub fn pack(codes: Result, bits_log2: u2) -> Result {

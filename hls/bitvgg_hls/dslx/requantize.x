@@ -49,7 +49,7 @@ fn shifted(value: u35, shift: u3, parity: u1) -> (u8, bool, bool) {
     }((u8:0, false, true))
 }
 
-fn clamp(byte: u8, above: bool, negative: bool, finish: engine::Finish) -> u8 {
+pub fn clamp(byte: u8, above: bool, negative: bool, finish: engine::Finish) -> u8 {
     let past_top = !negative && (above || byte > finish.top_code);
     if finish.unclamped {
         byte

@@ -4,32 +4,33 @@ module bitvgg_choose(
   input wire [31:0] first,
   input wire [31:0] second,
   input wire [31:0] third,
+  input wire [31:0] kept,
   input wire [1:0] choice,
   output wire [31:0] out
 );
-  wire [1:0] instantiation_output_142;
-  wire [31:0] instantiation_output_144;
-  wire [31:0] instantiation_output_146;
-  wire [31:0] instantiation_output_148;
+  wire [1:0] instantiation_output_111;
+  wire [31:0] instantiation_output_113;
+  wire [31:0] instantiation_output_115;
+  wire [31:0] instantiation_output_117;
 
   // ===== Pipe stage 0:
   wire [31:0] p0_even_comb;
   wire [31:0] p0_odd_comb;
-  assign p0_even_comb = instantiation_output_142[1] ? third : first;
-  assign p0_odd_comb = second & {32{~instantiation_output_142[1]}};
+  assign p0_even_comb = instantiation_output_111[1] ? third : first;
+  assign p0_odd_comb = instantiation_output_111[1] ? kept : second;
 
   // Registers for pipe stage 0:
-  reg [31:0] p0_invoke_84;
+  reg [31:0] p0_invoke_63;
   always @ (posedge clk) begin
-    p0_invoke_84 <= instantiation_output_146;
+    p0_invoke_63 <= instantiation_output_115;
   end
 
   // ===== Pipe stage 1:
 
   // ===== Instantiations
-  assign instantiation_output_142 = choice;  // __pipeline__pin__2_invoke_114_inst;
-  assign instantiation_output_144 = p0_invoke_84;  // __pipeline__pin__32_invoke_130_inst;
-  assign instantiation_output_146 = instantiation_output_142[0] ? p0_odd_comb : p0_even_comb;  // __pipeline__pin__32_invoke_133_inst;
-  assign instantiation_output_148 = instantiation_output_144;  // __pipeline__pin__32_invoke_135_inst;
-  assign out = instantiation_output_148;
+  assign instantiation_output_111 = choice;  // __pipeline__pin__2_invoke_84_inst;
+  assign instantiation_output_113 = p0_invoke_63;  // __pipeline__pin__32_invoke_99_inst;
+  assign instantiation_output_115 = instantiation_output_111[0] ? p0_odd_comb : p0_even_comb;  // __pipeline__pin__32_invoke_102_inst;
+  assign instantiation_output_117 = instantiation_output_113;  // __pipeline__pin__32_invoke_104_inst;
+  assign out = instantiation_output_117;
 endmodule

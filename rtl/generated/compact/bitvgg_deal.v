@@ -9,10 +9,10 @@ module bitvgg_deal(
   input wire [7:0] digits,
   output wire [63:0] out
 );
-  wire [1:0] instantiation_output_541;
+  wire [1:0] instantiation_output_539;
+  wire [63:0] instantiation_output_541;
   wire [63:0] instantiation_output_543;
   wire [63:0] instantiation_output_545;
-  wire [63:0] instantiation_output_547;
 
   // ===== Pipe stage 0:
   wire [31:0] p0_padding_comb;
@@ -20,22 +20,22 @@ module bitvgg_deal(
   wire [31:0] p0_odd_comb;
   wire [31:0] p0_word_comb;
   assign p0_padding_comb = {pad_byte, pad_byte, pad_byte, pad_byte};
-  assign p0_even_comb = instantiation_output_541[1] ? third : first;
-  assign p0_odd_comb = instantiation_output_541[1] ? p0_padding_comb : second;
-  assign p0_word_comb = instantiation_output_541[0] ? p0_odd_comb : p0_even_comb;
+  assign p0_even_comb = instantiation_output_539[1] ? third : first;
+  assign p0_odd_comb = instantiation_output_539[1] ? p0_padding_comb : second;
+  assign p0_word_comb = instantiation_output_539[0] ? p0_odd_comb : p0_even_comb;
 
   // Registers for pipe stage 0:
-  reg [63:0] p0_invoke_313;
+  reg [63:0] p0_invoke_311;
   always @ (posedge clk) begin
-    p0_invoke_313 <= instantiation_output_545;
+    p0_invoke_311 <= instantiation_output_543;
   end
 
   // ===== Pipe stage 1:
 
   // ===== Instantiations
-  assign instantiation_output_541 = choice;  // __pipeline__pin__2_invoke_475_inst;
-  assign instantiation_output_543 = p0_invoke_313;  // __pipeline__pin__64_invoke_529_inst;
-  assign instantiation_output_545 = {digits[7:6] == 2'h0 ? p0_word_comb[25:24] : (digits[7:6] == 2'h1 ? p0_word_comb[27:26] : (digits[7:6] == 2'h2 ? p0_word_comb[29:28] : p0_word_comb[31:30])), digits[5:4] == 2'h0 ? p0_word_comb[25:24] : (digits[5:4] == 2'h1 ? p0_word_comb[27:26] : (digits[5:4] == 2'h2 ? p0_word_comb[29:28] : p0_word_comb[31:30])), digits[3:2] == 2'h0 ? p0_word_comb[25:24] : (digits[3:2] == 2'h1 ? p0_word_comb[27:26] : (digits[3:2] == 2'h2 ? p0_word_comb[29:28] : p0_word_comb[31:30])), digits[1:0] == 2'h0 ? p0_word_comb[25:24] : (digits[1:0] == 2'h1 ? p0_word_comb[27:26] : (digits[1:0] == 2'h2 ? p0_word_comb[29:28] : p0_word_comb[31:30])), digits[7:6] == 2'h0 ? p0_word_comb[17:16] : (digits[7:6] == 2'h1 ? p0_word_comb[19:18] : (digits[7:6] == 2'h2 ? p0_word_comb[21:20] : p0_word_comb[23:22])), digits[5:4] == 2'h0 ? p0_word_comb[17:16] : (digits[5:4] == 2'h1 ? p0_word_comb[19:18] : (digits[5:4] == 2'h2 ? p0_word_comb[21:20] : p0_word_comb[23:22])), digits[3:2] == 2'h0 ? p0_word_comb[17:16] : (digits[3:2] == 2'h1 ? p0_word_comb[19:18] : (digits[3:2] == 2'h2 ? p0_word_comb[21:20] : p0_word_comb[23:22])), digits[1:0] == 2'h0 ? p0_word_comb[17:16] : (digits[1:0] == 2'h1 ? p0_word_comb[19:18] : (digits[1:0] == 2'h2 ? p0_word_comb[21:20] : p0_word_comb[23:22])), digits[7:6] == 2'h0 ? p0_word_comb[9:8] : (digits[7:6] == 2'h1 ? p0_word_comb[11:10] : (digits[7:6] == 2'h2 ? p0_word_comb[13:12] : p0_word_comb[15:14])), digits[5:4] == 2'h0 ? p0_word_comb[9:8] : (digits[5:4] == 2'h1 ? p0_word_comb[11:10] : (digits[5:4] == 2'h2 ? p0_word_comb[13:12] : p0_word_comb[15:14])), digits[3:2] == 2'h0 ? p0_word_comb[9:8] : (digits[3:2] == 2'h1 ? p0_word_comb[11:10] : (digits[3:2] == 2'h2 ? p0_word_comb[13:12] : p0_word_comb[15:14])), digits[1:0] == 2'h0 ? p0_word_comb[9:8] : (digits[1:0] == 2'h1 ? p0_word_comb[11:10] : (digits[1:0] == 2'h2 ? p0_word_comb[13:12] : p0_word_comb[15:14])), digits[7:6] == 2'h0 ? p0_word_comb[1:0] : (digits[7:6] == 2'h1 ? p0_word_comb[3:2] : (digits[7:6] == 2'h2 ? p0_word_comb[5:4] : p0_word_comb[7:6])), digits[5:4] == 2'h0 ? p0_word_comb[1:0] : (digits[5:4] == 2'h1 ? p0_word_comb[3:2] : (digits[5:4] == 2'h2 ? p0_word_comb[5:4] : p0_word_comb[7:6])), digits[3:2] == 2'h0 ? p0_word_comb[1:0] : (digits[3:2] == 2'h1 ? p0_word_comb[3:2] : (digits[3:2] == 2'h2 ? p0_word_comb[5:4] : p0_word_comb[7:6])), digits[1:0] == 2'h0 ? p0_word_comb[1:0] : (digits[1:0] == 2'h1 ? p0_word_comb[3:2] : (digits[1:0] == 2'h2 ? p0_word_comb[5:4] : p0_word_comb[7:6])), p0_word_comb};  // __pipeline__pin__64_invoke_532_inst;
-  assign instantiation_output_547 = instantiation_output_543;  // __pipeline__pin__64_invoke_534_inst;
-  assign out = instantiation_output_547;
+  assign instantiation_output_539 = choice;  // __pipeline__pin__2_invoke_473_inst;
+  assign instantiation_output_541 = p0_invoke_311;  // __pipeline__pin__64_invoke_527_inst;
+  assign instantiation_output_543 = {digits[7:6] == 2'h0 ? p0_word_comb[25:24] : (digits[7:6] == 2'h1 ? p0_word_comb[27:26] : (digits[7:6] == 2'h2 ? p0_word_comb[29:28] : p0_word_comb[31:30])), digits[5:4] == 2'h0 ? p0_word_comb[25:24] : (digits[5:4] == 2'h1 ? p0_word_comb[27:26] : (digits[5:4] == 2'h2 ? p0_word_comb[29:28] : p0_word_comb[31:30])), digits[3:2] == 2'h0 ? p0_word_comb[25:24] : (digits[3:2] == 2'h1 ? p0_word_comb[27:26] : (digits[3:2] == 2'h2 ? p0_word_comb[29:28] : p0_word_comb[31:30])), digits[1:0] == 2'h0 ? p0_word_comb[25:24] : (digits[1:0] == 2'h1 ? p0_word_comb[27:26] : (digits[1:0] == 2'h2 ? p0_word_comb[29:28] : p0_word_comb[31:30])), digits[7:6] == 2'h0 ? p0_word_comb[17:16] : (digits[7:6] == 2'h1 ? p0_word_comb[19:18] : (digits[7:6] == 2'h2 ? p0_word_comb[21:20] : p0_word_comb[23:22])), digits[5:4] == 2'h0 ? p0_word_comb[17:16] : (digits[5:4] == 2'h1 ? p0_word_comb[19:18] : (digits[5:4] == 2'h2 ? p0_word_comb[21:20] : p0_word_comb[23:22])), digits[3:2] == 2'h0 ? p0_word_comb[17:16] : (digits[3:2] == 2'h1 ? p0_word_comb[19:18] : (digits[3:2] == 2'h2 ? p0_word_comb[21:20] : p0_word_comb[23:22])), digits[1:0] == 2'h0 ? p0_word_comb[17:16] : (digits[1:0] == 2'h1 ? p0_word_comb[19:18] : (digits[1:0] == 2'h2 ? p0_word_comb[21:20] : p0_word_comb[23:22])), digits[7:6] == 2'h0 ? p0_word_comb[9:8] : (digits[7:6] == 2'h1 ? p0_word_comb[11:10] : (digits[7:6] == 2'h2 ? p0_word_comb[13:12] : p0_word_comb[15:14])), digits[5:4] == 2'h0 ? p0_word_comb[9:8] : (digits[5:4] == 2'h1 ? p0_word_comb[11:10] : (digits[5:4] == 2'h2 ? p0_word_comb[13:12] : p0_word_comb[15:14])), digits[3:2] == 2'h0 ? p0_word_comb[9:8] : (digits[3:2] == 2'h1 ? p0_word_comb[11:10] : (digits[3:2] == 2'h2 ? p0_word_comb[13:12] : p0_word_comb[15:14])), digits[1:0] == 2'h0 ? p0_word_comb[9:8] : (digits[1:0] == 2'h1 ? p0_word_comb[11:10] : (digits[1:0] == 2'h2 ? p0_word_comb[13:12] : p0_word_comb[15:14])), digits[7:6] == 2'h0 ? p0_word_comb[1:0] : (digits[7:6] == 2'h1 ? p0_word_comb[3:2] : (digits[7:6] == 2'h2 ? p0_word_comb[5:4] : p0_word_comb[7:6])), digits[5:4] == 2'h0 ? p0_word_comb[1:0] : (digits[5:4] == 2'h1 ? p0_word_comb[3:2] : (digits[5:4] == 2'h2 ? p0_word_comb[5:4] : p0_word_comb[7:6])), digits[3:2] == 2'h0 ? p0_word_comb[1:0] : (digits[3:2] == 2'h1 ? p0_word_comb[3:2] : (digits[3:2] == 2'h2 ? p0_word_comb[5:4] : p0_word_comb[7:6])), digits[1:0] == 2'h0 ? p0_word_comb[1:0] : (digits[1:0] == 2'h1 ? p0_word_comb[3:2] : (digits[1:0] == 2'h2 ? p0_word_comb[5:4] : p0_word_comb[7:6])), p0_word_comb};  // __pipeline__pin__64_invoke_530_inst;
+  assign instantiation_output_545 = instantiation_output_541;  // __pipeline__pin__64_invoke_532_inst;
+  assign out = instantiation_output_545;
 endmodule

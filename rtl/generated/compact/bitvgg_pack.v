@@ -23,11 +23,11 @@ module bitvgg_pack(
       endcase
     end
   endfunction
-  wire eq_2496;
+  wire eq_2546;
   wire [63:0] codes_portion_64_width_64;
   wire [1:0] codes_portion_0_width_2;
-  assign eq_2496 = bits_log2 == 2'h2;
+  assign eq_2546 = bits_log2 == 2'h2;
   assign codes_portion_64_width_64 = codes[127:64];
   assign codes_portion_0_width_2 = codes[1:0];
-  assign out = {codes_portion_64_width_64, eq_2496 ? {codes[123:120], codes[115:112], codes[107:104], codes[99:96], codes[91:88], codes[83:80], codes[75:72], codes[67:64]} : codes[63:32], priority_sel_28b_2way({eq_2496, bits_log2 == 2'h3}, codes[31:4], {codes[59:56], codes[51:48], codes[43:40], codes[35:32], codes[27:24], codes[19:16], codes[11:8]}, {codes[121:120], codes[113:112], codes[105:104], codes[97:96], codes[89:88], codes[81:80], codes[73:72], codes[65:64], codes[57:56], codes[49:48], codes[41:40], codes[33:32], codes[25:24], codes[17:16]}), bits_log2[1] ? codes[3:2] : codes[9:8], codes_portion_0_width_2};
+  assign out = {codes_portion_64_width_64, eq_2546 ? {codes[123:120], codes[115:112], codes[107:104], codes[99:96], codes[91:88], codes[83:80], codes[75:72], codes[67:64]} : codes[63:32], priority_sel_28b_2way({eq_2546, bits_log2 == 2'h3}, codes[31:4], {codes[59:56], codes[51:48], codes[43:40], codes[35:32], codes[27:24], codes[19:16], codes[11:8]}, {codes[121:120], codes[113:112], codes[105:104], codes[97:96], codes[89:88], codes[81:80], codes[73:72], codes[65:64], codes[57:56], codes[49:48], codes[41:40], codes[33:32], codes[25:24], codes[17:16]}), bits_log2[1] ? codes[3:2] : codes[9:8], codes_portion_0_width_2};
 endmodule

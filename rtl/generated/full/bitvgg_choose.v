@@ -4,32 +4,33 @@ module bitvgg_choose(
   input wire [63:0] first,
   input wire [63:0] second,
   input wire [63:0] third,
+  input wire [63:0] kept,
   input wire [1:0] choice,
   output wire [63:0] out
 );
-  wire [1:0] instantiation_output_158;
-  wire [63:0] instantiation_output_160;
-  wire [63:0] instantiation_output_162;
-  wire [63:0] instantiation_output_164;
+  wire [1:0] instantiation_output_111;
+  wire [63:0] instantiation_output_113;
+  wire [63:0] instantiation_output_115;
+  wire [63:0] instantiation_output_117;
 
   // ===== Pipe stage 0:
   wire [63:0] p0_even_comb;
   wire [63:0] p0_odd_comb;
-  assign p0_even_comb = instantiation_output_158[1] ? third : first;
-  assign p0_odd_comb = second & {64{~instantiation_output_158[1]}};
+  assign p0_even_comb = instantiation_output_111[1] ? third : first;
+  assign p0_odd_comb = instantiation_output_111[1] ? kept : second;
 
   // Registers for pipe stage 0:
-  reg [63:0] p0_invoke_100;
+  reg [63:0] p0_invoke_63;
   always @ (posedge clk) begin
-    p0_invoke_100 <= instantiation_output_162;
+    p0_invoke_63 <= instantiation_output_115;
   end
 
   // ===== Pipe stage 1:
 
   // ===== Instantiations
-  assign instantiation_output_158 = choice;  // __pipeline__pin__2_invoke_130_inst;
-  assign instantiation_output_160 = p0_invoke_100;  // __pipeline__pin__64_invoke_146_inst;
-  assign instantiation_output_162 = instantiation_output_158[0] ? p0_odd_comb : p0_even_comb;  // __pipeline__pin__64_invoke_149_inst;
-  assign instantiation_output_164 = instantiation_output_160;  // __pipeline__pin__64_invoke_151_inst;
-  assign out = instantiation_output_164;
+  assign instantiation_output_111 = choice;  // __pipeline__pin__2_invoke_84_inst;
+  assign instantiation_output_113 = p0_invoke_63;  // __pipeline__pin__64_invoke_99_inst;
+  assign instantiation_output_115 = instantiation_output_111[0] ? p0_odd_comb : p0_even_comb;  // __pipeline__pin__64_invoke_102_inst;
+  assign instantiation_output_117 = instantiation_output_113;  // __pipeline__pin__64_invoke_104_inst;
+  assign out = instantiation_output_117;
 endmodule

@@ -4,32 +4,33 @@ module bitvgg_choose(
   input wire [15:0] first,
   input wire [15:0] second,
   input wire [15:0] third,
+  input wire [15:0] kept,
   input wire [1:0] choice,
   output wire [15:0] out
 );
-  wire [1:0] instantiation_output_134;
-  wire [15:0] instantiation_output_136;
-  wire [15:0] instantiation_output_138;
-  wire [15:0] instantiation_output_140;
+  wire [1:0] instantiation_output_111;
+  wire [15:0] instantiation_output_113;
+  wire [15:0] instantiation_output_115;
+  wire [15:0] instantiation_output_117;
 
   // ===== Pipe stage 0:
   wire [15:0] p0_even_comb;
   wire [15:0] p0_odd_comb;
-  assign p0_even_comb = instantiation_output_134[1] ? third : first;
-  assign p0_odd_comb = second & {16{~instantiation_output_134[1]}};
+  assign p0_even_comb = instantiation_output_111[1] ? third : first;
+  assign p0_odd_comb = instantiation_output_111[1] ? kept : second;
 
   // Registers for pipe stage 0:
-  reg [15:0] p0_invoke_76;
+  reg [15:0] p0_invoke_63;
   always @ (posedge clk) begin
-    p0_invoke_76 <= instantiation_output_138;
+    p0_invoke_63 <= instantiation_output_115;
   end
 
   // ===== Pipe stage 1:
 
   // ===== Instantiations
-  assign instantiation_output_134 = choice;  // __pipeline__pin__2_invoke_106_inst;
-  assign instantiation_output_136 = p0_invoke_76;  // __pipeline__pin__16_invoke_122_inst;
-  assign instantiation_output_138 = instantiation_output_134[0] ? p0_odd_comb : p0_even_comb;  // __pipeline__pin__16_invoke_125_inst;
-  assign instantiation_output_140 = instantiation_output_136;  // __pipeline__pin__16_invoke_127_inst;
-  assign out = instantiation_output_140;
+  assign instantiation_output_111 = choice;  // __pipeline__pin__2_invoke_84_inst;
+  assign instantiation_output_113 = p0_invoke_63;  // __pipeline__pin__16_invoke_99_inst;
+  assign instantiation_output_115 = instantiation_output_111[0] ? p0_odd_comb : p0_even_comb;  // __pipeline__pin__16_invoke_102_inst;
+  assign instantiation_output_117 = instantiation_output_113;  // __pipeline__pin__16_invoke_104_inst;
+  assign out = instantiation_output_117;
 endmodule

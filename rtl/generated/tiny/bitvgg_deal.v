@@ -9,10 +9,10 @@ module bitvgg_deal(
   input wire [7:0] digits,
   output wire [31:0] out
 );
-  wire [1:0] instantiation_output_426;
-  wire [31:0] instantiation_output_428;
-  wire [31:0] instantiation_output_430;
-  wire [31:0] instantiation_output_432;
+  wire [1:0] instantiation_output_425;
+  wire [31:0] instantiation_output_427;
+  wire [31:0] instantiation_output_429;
+  wire [31:0] instantiation_output_431;
 
   // ===== Pipe stage 0:
   wire [15:0] p0_padding_comb;
@@ -20,22 +20,22 @@ module bitvgg_deal(
   wire [15:0] p0_odd_comb;
   wire [15:0] p0_word_comb;
   assign p0_padding_comb = {pad_byte, pad_byte};
-  assign p0_even_comb = instantiation_output_426[1] ? third : first;
-  assign p0_odd_comb = instantiation_output_426[1] ? p0_padding_comb : second;
-  assign p0_word_comb = instantiation_output_426[0] ? p0_odd_comb : p0_even_comb;
+  assign p0_even_comb = instantiation_output_425[1] ? third : first;
+  assign p0_odd_comb = instantiation_output_425[1] ? p0_padding_comb : second;
+  assign p0_word_comb = instantiation_output_425[0] ? p0_odd_comb : p0_even_comb;
 
   // Registers for pipe stage 0:
-  reg [31:0] p0_invoke_286;
+  reg [31:0] p0_invoke_285;
   always @ (posedge clk) begin
-    p0_invoke_286 <= instantiation_output_430;
+    p0_invoke_285 <= instantiation_output_429;
   end
 
   // ===== Pipe stage 1:
 
   // ===== Instantiations
-  assign instantiation_output_426 = choice;  // __pipeline__pin__2_invoke_376_inst;
-  assign instantiation_output_428 = p0_invoke_286;  // __pipeline__pin__32_invoke_414_inst;
-  assign instantiation_output_430 = {digits[7:6] == 2'h0 ? p0_word_comb[9:8] : (digits[7:6] == 2'h1 ? p0_word_comb[11:10] : (digits[7:6] == 2'h2 ? p0_word_comb[13:12] : p0_word_comb[15:14])), digits[5:4] == 2'h0 ? p0_word_comb[9:8] : (digits[5:4] == 2'h1 ? p0_word_comb[11:10] : (digits[5:4] == 2'h2 ? p0_word_comb[13:12] : p0_word_comb[15:14])), digits[3:2] == 2'h0 ? p0_word_comb[9:8] : (digits[3:2] == 2'h1 ? p0_word_comb[11:10] : (digits[3:2] == 2'h2 ? p0_word_comb[13:12] : p0_word_comb[15:14])), digits[1:0] == 2'h0 ? p0_word_comb[9:8] : (digits[1:0] == 2'h1 ? p0_word_comb[11:10] : (digits[1:0] == 2'h2 ? p0_word_comb[13:12] : p0_word_comb[15:14])), digits[7:6] == 2'h0 ? p0_word_comb[1:0] : (digits[7:6] == 2'h1 ? p0_word_comb[3:2] : (digits[7:6] == 2'h2 ? p0_word_comb[5:4] : p0_word_comb[7:6])), digits[5:4] == 2'h0 ? p0_word_comb[1:0] : (digits[5:4] == 2'h1 ? p0_word_comb[3:2] : (digits[5:4] == 2'h2 ? p0_word_comb[5:4] : p0_word_comb[7:6])), digits[3:2] == 2'h0 ? p0_word_comb[1:0] : (digits[3:2] == 2'h1 ? p0_word_comb[3:2] : (digits[3:2] == 2'h2 ? p0_word_comb[5:4] : p0_word_comb[7:6])), digits[1:0] == 2'h0 ? p0_word_comb[1:0] : (digits[1:0] == 2'h1 ? p0_word_comb[3:2] : (digits[1:0] == 2'h2 ? p0_word_comb[5:4] : p0_word_comb[7:6])), p0_word_comb};  // __pipeline__pin__32_invoke_417_inst;
-  assign instantiation_output_432 = instantiation_output_428;  // __pipeline__pin__32_invoke_419_inst;
-  assign out = instantiation_output_432;
+  assign instantiation_output_425 = choice;  // __pipeline__pin__2_invoke_375_inst;
+  assign instantiation_output_427 = p0_invoke_285;  // __pipeline__pin__32_invoke_413_inst;
+  assign instantiation_output_429 = {digits[7:6] == 2'h0 ? p0_word_comb[9:8] : (digits[7:6] == 2'h1 ? p0_word_comb[11:10] : (digits[7:6] == 2'h2 ? p0_word_comb[13:12] : p0_word_comb[15:14])), digits[5:4] == 2'h0 ? p0_word_comb[9:8] : (digits[5:4] == 2'h1 ? p0_word_comb[11:10] : (digits[5:4] == 2'h2 ? p0_word_comb[13:12] : p0_word_comb[15:14])), digits[3:2] == 2'h0 ? p0_word_comb[9:8] : (digits[3:2] == 2'h1 ? p0_word_comb[11:10] : (digits[3:2] == 2'h2 ? p0_word_comb[13:12] : p0_word_comb[15:14])), digits[1:0] == 2'h0 ? p0_word_comb[9:8] : (digits[1:0] == 2'h1 ? p0_word_comb[11:10] : (digits[1:0] == 2'h2 ? p0_word_comb[13:12] : p0_word_comb[15:14])), digits[7:6] == 2'h0 ? p0_word_comb[1:0] : (digits[7:6] == 2'h1 ? p0_word_comb[3:2] : (digits[7:6] == 2'h2 ? p0_word_comb[5:4] : p0_word_comb[7:6])), digits[5:4] == 2'h0 ? p0_word_comb[1:0] : (digits[5:4] == 2'h1 ? p0_word_comb[3:2] : (digits[5:4] == 2'h2 ? p0_word_comb[5:4] : p0_word_comb[7:6])), digits[3:2] == 2'h0 ? p0_word_comb[1:0] : (digits[3:2] == 2'h1 ? p0_word_comb[3:2] : (digits[3:2] == 2'h2 ? p0_word_comb[5:4] : p0_word_comb[7:6])), digits[1:0] == 2'h0 ? p0_word_comb[1:0] : (digits[1:0] == 2'h1 ? p0_word_comb[3:2] : (digits[1:0] == 2'h2 ? p0_word_comb[5:4] : p0_word_comb[7:6])), p0_word_comb};  // __pipeline__pin__32_invoke_416_inst;
+  assign instantiation_output_431 = instantiation_output_427;  // __pipeline__pin__32_invoke_418_inst;
+  assign out = instantiation_output_431;
 endmodule

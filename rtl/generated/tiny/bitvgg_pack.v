@@ -23,11 +23,11 @@ module bitvgg_pack(
       endcase
     end
   endfunction
-  wire eq_977;
+  wire eq_1011;
   wire [31:0] codes_portion_32_width_32;
   wire [1:0] codes_portion_0_width_2;
-  assign eq_977 = bits_log2 == 2'h2;
+  assign eq_1011 = bits_log2 == 2'h2;
   assign codes_portion_32_width_32 = codes[63:32];
   assign codes_portion_0_width_2 = codes[1:0];
-  assign out = {codes_portion_32_width_32, eq_977 ? {codes[59:56], codes[51:48], codes[43:40], codes[35:32]} : codes[31:16], priority_sel_12b_2way({eq_977, bits_log2 == 2'h3}, codes[15:4], {codes[27:24], codes[19:16], codes[11:8]}, {codes[57:56], codes[49:48], codes[41:40], codes[33:32], codes[25:24], codes[17:16]}), bits_log2[1] ? codes[3:2] : codes[9:8], codes_portion_0_width_2};
+  assign out = {codes_portion_32_width_32, eq_1011 ? {codes[59:56], codes[51:48], codes[43:40], codes[35:32]} : codes[31:16], priority_sel_12b_2way({eq_1011, bits_log2 == 2'h3}, codes[15:4], {codes[27:24], codes[19:16], codes[11:8]}, {codes[57:56], codes[49:48], codes[41:40], codes[33:32], codes[25:24], codes[17:16]}), bits_log2[1] ? codes[3:2] : codes[9:8], codes_portion_0_width_2};
 endmodule

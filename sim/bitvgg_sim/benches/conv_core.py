@@ -14,7 +14,7 @@ from bitvgg.compiler import compile_model
 from bitvgg_golden import SCORE_BITS, trace
 from bitvgg_golden.maps import ACTIVATION_BITS, Array, Shape
 from bitvgg_target.config import MAP_ADDRESS_BITS, TAPS, WEIGHT_DEPTHS, Config
-from bitvgg_target.cores import AT_POOL, PARAMETER_SPACING, Code, Position, StepControl
+from bitvgg_target.cores import AT_BANKS, AT_POOL, PARAMETER_SPACING, Code, Position, StepControl
 from bitvgg_target.isa import (
     Arithmetic,
     Compute,
@@ -23,6 +23,7 @@ from bitvgg_target.isa import (
     LoadTable,
     LoadWeights,
     Region,
+    Residual,
     Store,
     Walk,
     decode,
@@ -67,7 +68,10 @@ async def _compute(dut: Any, memories: Memories, slots: Sequence[_Slot]) -> list
         await RisingEdge(dut.clk)
 
         addresses = split_bits(int(dut.map_addresses.value), MAP_ADDRESS_BITS, TAPS)
-        words = map(dict.get, memories.banks, addresses)
+        reading = slots[cycle - AT_BANKS] if 0 <= cycle - AT_BANKS < len(slots) else None
+        # The residual reader may have the banks in any other cycle.
+        banks = memories.banks if reading and not reading[1].same_words else [{}] * TAPS
+        words = map(dict.get, banks, addresses)
         dut.map_words.value = join_bits(
             (noise(config.word_bits) if word is None else word for word in words), config.word_bits
         )
@@ -105,6 +109,7 @@ async def _check(
     config, model, images = config or bench_config(), graph.model(), graph.images
     executable = compile_model(model, config)
     memories, work, walk, results = Memories(executable, images[0]), [], Walk(), []
+    residual = Residual()
     start_clock(dut.clk)
     dut.step_valid.value = 0
     await reset(dut.clk, dut.rst)
@@ -114,11 +119,16 @@ async def _check(
             memories.load(instruction)
         elif isinstance(instruction, Walk):
             walk = instruction
+        elif isinstance(instruction, Residual):
+            residual = instruction
         elif isinstance(instruction, Compute):
             work.append((walk, instruction))
             results = await _compute(dut, memories, _schedule(walk_steps(instruction, walk, config), idle))
         elif isinstance(instruction, Store):
-            memories.store(instruction, _pooled(results))
+            codes = _pooled(results)
+            memories.store(
+                instruction, memories.added(residual, codes) if instruction.adds_residual else codes
+            )
 
     layers = zip(model.layer_names, executable.traced.results, trace(model, images[:1]), strict=True)
     for name, result, expected in layers:
@@ -200,6 +210,15 @@ async def every_form_of_step_matches(dut: Any, idle: float) -> None:
     work = await _check(dut, graph, idle)
     assert {walk.form for walk, _ in work} == set(Form)
     assert any(walk.skip_padding for walk, _ in work)
+
+
+@cocotb.test()
+async def a_short_last_turn_takes_half_the_steps(dut: Any) -> None:
+    graph, source = _graph_with_codes(8, 11 * bench_config().word_bytes, (1, 2))
+    graph.conv(source, bench_config().lanes, 8, (1, 1), weight_bits=8)
+
+    work = await _check(dut, graph)
+    assert [walk.steps for walk, compute in work if compute.layer] == [12]
 
 
 @cocotb.test()

@@ -1,7 +1,7 @@
 """DDR and the RAMs on chip, with the instructions that move data between them. Nothing here takes time."""
 
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import islice, product
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from bitvgg_target.config import BEAT_BYTES, MAP_ADDRESS_BITS, TAPS
 from bitvgg_target.cores import parameter_repeats_log2
 from bitvgg_target.executable import Executable
 from bitvgg_target.isa import (
+    ADDITION_FACTOR_BITS,
+    ADDITION_SHIFT,
+    ADDITION_SUM_BITS,
     RESULT_TABLES,
     TABLE_ENTRIES,
     Block,
@@ -18,11 +21,12 @@ from bitvgg_target.isa import (
     LoadTable,
     LoadWeights,
     Region,
+    Residual,
     Store,
     Transfer,
 )
 
-from .common import join_bits
+from .common import join_bits, split_bits
 
 
 class Memories:
@@ -68,6 +72,30 @@ class Memories:
             region = self.ddr[Region(instruction.transfer.region)]
             region[_offsets(instruction.transfer)] = np.array(words, "<u8").view(np.uint8)
 
+    def added(self, residual: Residual, results: Sequence[int]) -> list[int]:
+        """Each result is a group's bytes. So is its sum, but packed as it will be stored."""
+        how, lanes, finish = residual.addition, self.config.lanes, residual.addition.finish
+        first, second = (
+            _signed(own, ADDITION_FACTOR_BITS) for own in (how.result_factor, how.residual_factor)
+        )
+        places, sums = _places(residual.block, Hop(1), Hop(1)), []
+        for result in results:
+            words = [
+                self.banks[bank][address] for bank, address in islice(places, residual.block.last_word + 1)
+            ]
+            stored = split_bits(join_bits(words, self.config.word_bits), 2**how.residual_bits_log2, lanes)
+            values = (
+                code * first
+                + (stored[lane] if lane < how.channels else how.pad_code) * second
+                + _signed(how.addend, ADDITION_SUM_BITS)
+                for lane, code in enumerate(split_bits(result, 8, lanes))
+            )
+            codes = (
+                min(max(value >> ADDITION_SHIFT, finish.bottom_code), finish.top_code) for value in values
+            )
+            sums.append(join_bits(codes, 2**finish.bits_log2))
+        return sums
+
     def _looked_up(self, word: int, table: int) -> int:
         codes = word.to_bytes(self.config.word_bytes, "little")
         return join_bits((self._result_tables[table, code, byte] for byte, code in enumerate(codes)), 8)
@@ -97,6 +125,10 @@ class Memories:
             self.tiles[load.address + tile] = int.from_bytes(stream[:size] * repeats, "little")
             del stream[:size]
             tile += 1
+
+
+def _signed(value: int, bits: int) -> int:
+    return value - (value >> bits - 1 << bits)
 
 
 def _offsets(transfer: Transfer) -> Array:

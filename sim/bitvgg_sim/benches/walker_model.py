@@ -14,6 +14,11 @@ _ALL_TAPS = 2**TAPS - 1
 
 def walk_steps(compute: Compute, walk: Walk, config: Config) -> Iterator[tuple[Position, StepControl]]:
     kernel = _turns(walk.last_kernel_row, walk.last_kernel_column, walk.last_word, walk.last_plane)
+    kernel = (
+        kernel
+        if not walk.triple_tail
+        else [turn for turn in kernel if turn[2] < walk.last_word or turn[3] < 4]
+    )
     pool = _turns(walk.last_pool_row, walk.last_pool_column)
     sums = list(product(_turns(compute.last_row, compute.last_column), pool))
     rows, columns, words = _REACH[Form(walk.form)]
@@ -23,17 +28,19 @@ def walk_steps(compute: Compute, walk: Walk, config: Config) -> Iterator[tuple[P
     for group in range(compute.last_group + 1):
         for tile in range(0 if compute.resume else headers):
             address = compute.parameter_address + group * headers + tile
-            yield Position(), StepControl(weight_address=address, is_parameters=True)
+            yield Position(), StepControl(weight_address=address, is_parameters=True, same_words=True)
         for number, (result, place) in enumerate(sums):
             y, x = _corner(compute, walk, result, place)
             for tile, (row, column, word, plane) in zip(tiles, kernel, strict=True):
                 own_word = 4 * group + word >> 3 - walk.input_bits_log2 if channelwise else word * words
+                in_tail = walk.triple_tail and word == walk.last_word
+                triple = _is_triple(walk, word)
                 position = Position(
                     source=compute.source,
                     y=thirds(y + row * rows),
                     x=thirds(x + column * columns),
                     word=compute.word + own_word,
-                    form=walk.form,
+                    form=Form.TRIPLE if in_tail else walk.form,
                     taps=(walk.bottom_taps if row == walk.last_kernel_row else _ALL_TAPS)
                     & (walk.right_taps if column == walk.last_kernel_column else _ALL_TAPS)
                     & (walk.last_word_taps if word == walk.last_word or channelwise else _ALL_TAPS),
@@ -41,17 +48,18 @@ def walk_steps(compute: Compute, walk: Walk, config: Config) -> Iterator[tuple[P
                 ends_sum = (row, column, word, plane) == kernel[-1]
                 both, neither = (
                     walk.both_factor * (plane == 0),
-                    walk.neither_factor * (plane == walk.last_plane),
+                    walk.neither_factor * (plane == (3 if in_tail else walk.last_plane)),
                 )
                 step = StepControl(
                     weight_address=compute.weight_address
                     + (0 if walk.one_tile else group * (tiles[-1] + 1) + tile),
                     pad_byte=walk.pad_byte,
                     input_bits_log2=walk.input_bits_log2,
-                    digits=plane // 2 * 0b01010101 if by_digits else 0b11100100,
-                    place=walk.first_place << plane * (2 if walk.form == Form.TRIPLE else 1),
+                    same_words=plane > 0,
+                    digits=(plane if triple else plane // 2) * 0b01010101 if by_digits else 0b11100100,
+                    place=walk.first_place << plane * (2 if triple else 1),
                     folds_log2=walk.folds_log2,
-                    shared=SharedCount(both > 0, neither > 0, walk.form == Form.TRIPLE),
+                    shared=SharedCount(both > 0, neither > 0, triple),
                     shared_factor=max(both, neither),
                     times_kept=walk.arithmetic == Arithmetic.PRODUCT,
                     channelwise=channelwise,
@@ -70,6 +78,10 @@ def walk_steps(compute: Compute, walk: Walk, config: Config) -> Iterator[tuple[P
 
 def _turns(*lasts: int) -> list[tuple[int, ...]]:
     return list(product(*(range(last + 1) for last in lasts)))
+
+
+def _is_triple(walk: Walk, word: int) -> bool:
+    return walk.form == Form.TRIPLE or bool(walk.triple_tail and word == walk.last_word)
 
 
 def _pixels(in_thirds: int) -> int:
@@ -92,7 +104,9 @@ def _tiles(walk: Walk, kernel: list[tuple[int, ...]], factor_tiles: int) -> list
     def tile(row: int, column: int, word: int, plane: int) -> tuple[int, ...]:
         if walk.is_channelwise:
             return row, column, word * factor_tiles // 4
-        return row, column, word, plane % 2 if walk.arithmetic == Arithmetic.DIGITS else plane
+        if walk.arithmetic == Arithmetic.DIGITS:
+            return row, column, word, 0 if _is_triple(walk, word) else plane % 2
+        return row, column, word, plane
 
     numbers: dict[tuple[int, ...], int] = {}
     return [numbers.setdefault(tile(*turn), len(numbers)) for turn in kernel]

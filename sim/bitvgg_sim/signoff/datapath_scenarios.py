@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from bitvgg.compiler.plan import plan_model
 from bitvgg_golden import Add, Layer, Model, Requantizer
 from bitvgg_golden.maps import Array
 from bitvgg_golden.model import identity_table
 from bitvgg_target.limits import ADDEND_BITS, FACTOR_BITS, SHIFTS
 
 from ..stimulus.graph_builder import GraphBuilder
+from .checks import require
 from .rig import Rig
 
 
@@ -89,6 +91,36 @@ def neighbouring_input_pixels_share_a_word(rig: Rig) -> None:
         rig.require_traced_match()
 
 
+def each_pixel_of_a_kernel_has_its_own_tail(rig: Rig) -> None:
+    """Few kernels go pixel by pixel. Their last one, two or three words then take a triple step."""
+    for words in (10, 11, 21):
+        graph = GraphBuilder((3, 2, 1), np.random.default_rng(1))
+        source = graph.conv(0, words * rig.config.word_bytes, 8, (1, 1))
+        graph.conv(source, 2 * rig.config.lanes, 8, (2, 1), 8, padding=1)
+        plan = plan_model(graph.model(), rig.config)
+        require(all(term.body_and_tail for term in plan.weights.terms(plan.tasks[-1])), "there is no tail")
+        rig.prepare_model(graph.model(), graph.images[:2])
+        rig.require_traced_match()
+
+
+def the_adder_takes_the_widest_numbers(rig: Rig) -> None:
+    """Factors of either sign, up to their limit, on all of two bytes' range and under a slow bus."""
+    steepest, lanes = 2 ** (FACTOR_BITS - 1) - 1, rig.config.lanes
+    rig.bus.set_stalls(80)
+    for factors in ((steepest, -steepest), (-steepest, 1), (-1, steepest), (-43691, -21845)):
+        graph = GraphBuilder((6, 12, lanes), np.random.default_rng(0), plain=True)
+        first = graph.conv(0, lanes, 8, (1, 1), 2)
+        numbers = np.repeat(
+            np.array([*factors, 127, (128 << 21) - 127 * 128 * sum(factors), 21], np.int64)[:, None], lanes, 1
+        )
+        graph.append(
+            Add(numbers[:2], Requantizer(*numbers[2:]), 8), first, graph.conv(first, lanes, 8, (1, 1), 2)
+        )
+        require(plan_model(graph.model(), rig.config).tasks[-1].shortcut is not None, "the adder is not used")
+        rig.prepare_model(graph.model(), graph.images[:2])
+        rig.require_traced_match()
+
+
 SCENARIOS = (
     every_lane_clamps_on_any_one_bit,
     any_one_bit_breaks_a_tie,
@@ -96,4 +128,6 @@ SCENARIOS = (
     each_tap_takes_the_widest_factors,
     each_tap_of_each_channel_reads_every_width,
     neighbouring_input_pixels_share_a_word,
+    each_pixel_of_a_kernel_has_its_own_tail,
+    the_adder_takes_the_widest_numbers,
 )

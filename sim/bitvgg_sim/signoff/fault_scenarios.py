@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from bitvgg_target.config import BEAT_BYTES, MAP_DEPTHS
-from bitvgg_target.isa import OFFSET_BITS, Instruction, Opcode, Region, Store
+from bitvgg_target.isa import OFFSET_BITS, Instruction, Region, Store
 from bitvgg_target.registers import ALIGNMENT_BYTES, Register, Status
 
 from ..backends.protocol import Fault
@@ -118,9 +118,9 @@ def a_write_outside_its_region_is_stopped(rig: Rig) -> None:
     rig.require_traced_match()
 
 
-def an_unknown_opcode_times_out(rig: Rig) -> None:
+def a_store_with_no_results_times_out(rig: Rig) -> None:
     rig.engine.watchdog_cycles = _SHORT_WATCHDOG
-    rig.reload(rig.prepare(), lambda program: [*program[:-1], Instruction(max(Opcode) + 1), program[-1]])
+    rig.reload(rig.prepare(), lambda program: [*program[:-1], Store(layer=program[-2].layer), program[-1]])
     with must_fail("time-out in fc2.*hung"):
         rig.predict(rig.vectors.images)
 
@@ -141,6 +141,6 @@ SCENARIOS = (
     a_bus_that_pauses_loses_nothing,
     a_run_can_be_stopped_anywhere,
     a_write_outside_its_region_is_stopped,
-    an_unknown_opcode_times_out,
+    a_store_with_no_results_times_out,
     a_long_batch_follows_a_change_of_model,
 )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from bitvgg_target.config import Config
 from bitvgg_target.cores import parameter_tiles
 from bitvgg_target.executable import Program
-from bitvgg_target.isa import Arithmetic, Block, Compute, Hop, LoadMap, Store, Walk, decode
+from bitvgg_target.isa import Arithmetic, Block, Compute, Form, Hop, LoadMap, Store, Walk, decode
 
 
 class Footprint(NamedTuple):
@@ -35,9 +35,9 @@ def _group_tiles(walk: Walk, config: Config) -> int:
     windows = (walk.last_kernel_row + 1) * (walk.last_kernel_column + 1)
     if walk.is_channelwise:
         return windows * (walk.last_word * parameter_tiles(config) // 4 + 1)
-    return (
-        windows * (walk.last_word + 1) * (2 if walk.arithmetic == Arithmetic.DIGITS else walk.last_plane + 1)
-    )
+    if walk.arithmetic == Arithmetic.DIGITS:
+        return windows * ((walk.last_word + 1) * (1 if walk.form == Form.TRIPLE else 2) - walk.triple_tail)
+    return windows * (walk.last_word + 1) * (walk.last_plane + 1)
 
 
 def _end(block: Block, row_hop: Hop, column_hop: Hop) -> int:

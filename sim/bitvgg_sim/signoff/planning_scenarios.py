@@ -7,6 +7,9 @@ from functools import partial
 import numpy as np
 
 from bitvgg.compiler import compile_model
+from bitvgg.compiler.link import untraced_listing
+from bitvgg.compiler.plan import plan_model
+from bitvgg.compiler.quickest import quickest_plan
 from bitvgg_golden import SCORE_BITS, Concat, Model, Upsample
 from bitvgg_target.config import CONFIGS
 from bitvgg_target.cores import parameter_tiles
@@ -94,6 +97,36 @@ def a_group_cut_into_terms_keeps_its_own_weights(rig: Rig) -> None:
     rig.require_traced_match()
 
 
+def both_branches_of_a_block_run_in_one_chain(rig: Rig) -> None:
+    graph = GraphBuilder((22, 18, 1), np.random.default_rng(0))
+    source = graph.conv(0, 5, 8)
+    branch = graph.conv(
+        graph.conv(source, 5, 8, weight_bits=8, stride=2, padding=1, groups=5), 11, 8, (1, 1), 8
+    )
+    graph.add_alike(branch, graph.pad_channels(graph.pool(source), 11), 8)
+    model, planned_for = graph.model([source]), replace(rig.config, map_depth=100)
+    last = plan_model(model, planned_for).segments[-1]
+    require(
+        len(last.tasks) == 3 and last.patch != last.tasks[-1].shape[:2], "the block is no chain of patches"
+    )
+    rig.prepare_model(model, graph.images[:1], planned_for)
+    rig.require_traced_match()
+
+
+def weights_load_in_pieces_between_patches(rig: Rig) -> None:
+    graph = GraphBuilder((9, 9, 1), np.random.default_rng(0))
+    graph.dense(graph.conv(graph.conv(0, 48, 8, (1, 1)), 2, 8, (1, 1), 8), 120, 8, 8)
+    model, planned_for = graph.model(), replace(rig.config, map_depth=48, weight_depth=256)
+    plan = quickest_plan(model, planned_for)
+    loads = [now for now in untraced_listing(plan).instructions if isinstance(now, LoadWeights)]
+    require(
+        {load.transfer.offset for load in loads} - set(plan.weights.offsets.values()) != set(),
+        "no load is cut",
+    )
+    rig.prepare_model(model, graph.images[:1], planned_for)
+    rig.require_match()
+
+
 def plans_have_not_slowed(rig: Rig) -> None:
     require_equal(rig.config, CONFIGS["tiny"], "the engine of the records")
     slower = []
@@ -109,5 +142,7 @@ def plans_have_not_slowed(rig: Rig) -> None:
 SCENARIOS = (
     what_just_fits_stays_on_chip,
     a_group_cut_into_terms_keeps_its_own_weights,
+    both_branches_of_a_block_run_in_one_chain,
+    weights_load_in_pieces_between_patches,
     plans_have_not_slowed,
 )

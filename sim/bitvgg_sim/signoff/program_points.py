@@ -5,7 +5,7 @@ from itertools import product
 from bitvgg.compiler.numbers import lane_numbers
 from bitvgg.compiler.schedule import MAX_CHAINED_TASKS
 from bitvgg.compiler.segments import Segment
-from bitvgg.compiler.tasks import Task
+from bitvgg.compiler.tasks import Task, readers
 from bitvgg.compiler.terms import Part
 from bitvgg_target.config import BEAT_BYTES
 from bitvgg_target.isa import (
@@ -18,6 +18,7 @@ from bitvgg_target.isa import (
     LoadMap,
     LoadTable,
     LoadWeights,
+    Residual,
     Store,
     Walk,
     decode,
@@ -37,7 +38,14 @@ def program_points(case: Case) -> Points:
     for segment in case.plan.segments:
         yield from _segment(segment, case.planned_for == case.config)
     # Each kind is there at least once, with nothing set, so that every point is named.
-    for instruction in [Walk(), Compute(), LoadMap(), Store(), *decode(case.executable.untraced.code)]:
+    for instruction in [
+        Walk(),
+        Compute(),
+        LoadMap(),
+        Store(),
+        Residual(),
+        *decode(case.executable.untraced.code),
+    ]:
         yield from _instruction(instruction)
 
 
@@ -57,9 +65,6 @@ def _whole_case(case: Case) -> Points:
     yield "input read as one vector", plan.maps.layouts[0].channels != case.model.input_shape[2]
     yield "some weights resident, some streamed", any(resident) and not all(resident)
     yield "no weights resident", not any(resident)
-    starts = set(plan.weights.offsets.values())
-    loads = [now for now in decode(program.code) if isinstance(now, LoadWeights)]
-    yield "weights loaded in pieces", any(load.transfer.offset not in starts for load in loads)
     spilled = [
         plan.maps.layouts[segment.tasks[-1].result].size
         for segment in plan.segments
@@ -89,6 +94,13 @@ def _part(task: Task, part: Part) -> Points:
         yield f"{name} on its own, for a later group", is_used and not is_fused and part.groups.stop > 1
     yield "table fused after a pool", is_fused and task.unpooled is not None
     yield "table fused into cut sums", is_fused and len(part.terms) > 1
+    for name, is_used in (
+        ("cut sums", len(part.terms) > 1),
+        ("several groups", len(part.groups) > 1),
+        ("a channelwise layer", task.is_channelwise),
+        ("a layer with a table", is_fused),
+    ):
+        yield f"residual added to {name}", task.shortcut and is_used
     yield "coarse sums", lane_numbers(task).coarse.any()
     for bits in (2, 4, 8):
         yield f"pool of {bits} bits fused", task.unpooled is not None and task.bits == bits
@@ -99,6 +111,7 @@ def _part(task: Task, part: Part) -> Points:
 def _segment(segment: Segment, real: bool) -> Points:
     shape, tasks = segment.tasks[-1].shape, segment.tasks
     cut = [segment.patch[axis] < shape[axis] for axis in (0, 1)]
+    buffered, read_by = {buffer.source for buffer in segment.buffers}, readers(tasks)
     yield "patches in both directions", all(cut)
     yield "last patch is smaller", any(shape[axis] % segment.patch[axis] for axis in (0, 1))
     for copies, by_term in product((1, 2), (False, True)):
@@ -111,6 +124,13 @@ def _segment(segment: Segment, real: bool) -> Points:
     for by_term in (False, True):
         is_used = segment.by_term == by_term and any(task.gathered for task in tasks)
         yield f"{'terms' if by_term else 'patches'} that gather", any(cut) and is_used
+    for by_term in (False, True):
+        is_used = segment.by_term == by_term and any(
+            task.shortcut and task.shortcut.source in buffered for task in tasks
+        )
+        yield f"{'terms' if by_term else 'patches'} with a buffer for a residual", any(cut) and is_used
+    yield "two tasks read one buffer", any(cut) and any(len(read_by[source]) > 1 for source in buffered)
+    yield "patches passed on group by group", any(cut) and any(buffer.sliced for buffer in segment.buffers)
     yield "patches through a table", any(cut) and any(task.lookup for task in tasks)
     for count in range(2, MAX_CHAINED_TASKS + 1):
         yield f"chain of {count} tasks", any(cut) and len(tasks) == count
@@ -131,6 +151,8 @@ def _instruction(now: Instruction) -> Points:
         yield "load of several groups", now.block.last_group
     elif isinstance(now, Walk):
         yield from _walk(now)
+    elif isinstance(now, Residual):
+        yield from _residual(now)
     elif isinstance(now, Compute):
         yield "computation waits for its load", now.wait_loader
         yield "computation follows its load", now.rows_needed
@@ -154,6 +176,16 @@ def _instruction(now: Instruction) -> Points:
                 yield f"store to {name} {turn + 3 * jumps} apart", is_used
 
 
+def _residual(now: Residual) -> Points:
+    addition = now.addition
+    for read, made in product((1, 2, 3), repeat=2):
+        is_used = (addition.residual_bits_log2, addition.finish.bits_log2) == (read, made)
+        yield f"residual of {2**read} bits, for sums of {2**made}", is_used
+    words = (addition.last_quarter >> 3 - addition.residual_bits_log2) + 1
+    yield "residual of fewer words", addition.channels and now.block.last_word + 1 < words
+    yield "residual with no channel in a group", addition.residual_bits_log2 and not addition.channels
+
+
 def _walk(walk: Walk) -> Points:
     by_planes = walk.arithmetic == Arithmetic.PLANES and walk.first_place == 1
     weights = {
@@ -165,12 +197,13 @@ def _walk(walk: Walk) -> Points:
         "four folds": walk.folds_log2 == 2,
     }
     for form, (name, is_used) in product(Form, weights.items()):
-        if form != Form.TRIPLE or name not in ("signs", "bytes by digit", "four folds"):
+        if form != Form.TRIPLE or name not in ("signs", "four folds"):
             yield f"{form.name.lower()} steps with {name}", is_used and walk.form == form
     for bits_log2 in (1, 2, 3):
         is_used = walk.input_bits_log2 == bits_log2
         yield f"folds on {2**bits_log2} bits", is_used and walk.folds_log2
         yield f"triple steps on {2**bits_log2} bits", is_used and by_planes and walk.form == Form.TRIPLE
+    yield "triple tail", walk.triple_tail
     yield "nine planes", walk.last_plane == 8
     yield "channelwise steps with one tile", walk.one_tile
     yield "channelwise steps tap by tap", walk.is_channelwise and walk.form == Form.PIXEL

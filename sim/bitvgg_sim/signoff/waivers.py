@@ -21,7 +21,6 @@ EQUIVALENT_MUTANTS: dict[str, str] = {
     "59bb009f": "A burst's length means nothing while ARVALID is low.",
     "36248a1e": "Only the end of the lowest wall is read.",
     "6715c7da|68c6cd48": "Binary weights hold no zero.",
-    "a933a322": "Only the span's start is used, which the kernel's length does not move.",
     "«True → False» in strict=True": "It only checks that lengths are equal, and they are.",
     "779c53d4": "A requantizer has both a pivot and a drop, or neither.",
     "b3f9c692": "That gives the lowest set bit's negative, which has the same length.",

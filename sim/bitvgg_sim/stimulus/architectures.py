@@ -51,7 +51,8 @@ def every_operator(rng: Generator, config: Config) -> GraphBuilder:
     first = graph.pool(graph.conv(0, config.lanes + 1, 2, padding=1))
     depthwise = graph.conv(first, config.lanes + 1, 4, weight_bits=8, padding=1, groups=config.lanes + 1)
     joined = graph.append(Concat(), graph.add([first, depthwise], 8), first)
-    wider = graph.append(Upsample((1, 2)), graph.conv(joined, 3, 8, (1, 1), weight_bits=5))
+    thin = graph.pad_channels(graph.conv(first, 1, 4, (1, 1)), 3)
+    wider = graph.append(Upsample((1, 2)), graph.add_alike(graph.conv(joined, 3, 8, (1, 1), 8), thin, 8))
     mixed = graph.multiply(graph.look_up(graph.conv(wider, 8, 8, (1, 2), 8)), graph.dense(wider, 8, 8, 9), 8)
     spread = graph.append(DepthToSpace((1, 2)), graph.append(Slice((0, 1, 0), (2, 3, 8)), mixed))
     graph.append(Reshape((8,)), graph.interpolate_as_litert(spread, (1, 2)))
@@ -63,7 +64,7 @@ def deep_and_narrow(rng: Generator, config: Config) -> GraphBuilder:
     """In little RAM these layers run as a chain, with only patches of the maps between them on chip."""
     graph = GraphBuilder((_between(rng, 14, 24), _between(rng, 14, 24), _between(rng, 1, 3)), rng)
     newest = 0
-    for _ in range(graph.between(2, 5)):
+    for _ in range(graph.between(2, 7)):
         made, bits, kind = graph.types[newest], graph.pick((1, 2, 2, 4)), rng.random()
         if kind < 0.12 and min(made.shape[:2]) >= 3:
             newest = graph.pool(newest, **graph.pick(({}, {}, {"size": 3, "stride": 2, "padding": 1})))
@@ -77,6 +78,8 @@ def deep_and_narrow(rng: Generator, config: Config) -> GraphBuilder:
             alike = [number for number, other in enumerate(graph.types) if other.shape == made.shape]
             pair = newest, graph.pick(alike)
             newest = graph.add(pair, bits) if rng.random() < 0.7 else graph.multiply(*pair, bits)
+        elif kind < 0.6 and newest:
+            newest = graph.add_alike(graph.conv(newest, made.channels, bits, padding=1), newest, bits)
         else:
             side = graph.pick((1, 3, 3, 3, 4))
             padding = tuple(

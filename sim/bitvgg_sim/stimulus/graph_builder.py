@@ -89,6 +89,24 @@ class GraphBuilder:
         every = np.broadcast_to(factors, (len(sources), self.types[sources[0]].channels))
         return self._summing(Add(every, _UNSET, bits), *sources)
 
+    def add_alike(self, first: int, second: int, bits: int) -> int:
+        """As residual networks add, with the same numbers in every channel."""
+        sources, shift, scale = (first, second), self.pick((0, 2, 14)), self.between(65, 128)
+        slopes = self.rng.uniform(0.2, 1, 2) * [min(2.0 ** (bits - self.types[n].bits), 7.9) for n in sources]
+        factors = np.ceil(slopes * 2**shift).astype(np.int64) * self.rng.choice([-1, 1], 2, p=[0.25, 0.75])
+        middle = sum(factor * self.codes[n].mean() for factor, n in zip(factors, sources, strict=True))
+        addend = round(2 ** (bits + shift + 6) - middle * scale)
+        numbers = np.repeat(
+            np.array([*factors, scale, addend, shift + 7], np.int64)[:, None], self.types[first].channels, 1
+        )
+        return self.append(self._clamped(Add(numbers[:2], Requantizer(*numbers[2:]), bits)), *sources)
+
+    def pad_channels(self, source: int, channels: int) -> int:
+        made, ones = self.types[source], np.ones(channels, np.int64)
+        addend = (np.arange(channels) >= made.channels) * ones * self.between(0, made.top_code)
+        weights = np.eye(channels, made.channels, dtype=np.int8)[:, None, None]
+        return self.append(Conv(weights, Requantizer(ones, addend, 0 * ones), made.bits), source)
+
     def multiply(self, first: int, second: int, bits: int) -> int:
         zeros = self.between(0, self.types[first].top_code), self.between(0, self.types[second].top_code)
         return self._summing(Multiply(zeros, _UNSET, min(bits, 8)), first, second)
@@ -157,10 +175,13 @@ class GraphBuilder:
             terms = spreading(sums, bits, self.rng)
             return self.append(replace(draft, requantizer=terms, bits=bits), *sources)
         layer = replace(draft, requantizer=for_codes(sums, reach, bits, self.rng), bits=bits)
-        if self.rng.random() < 0.25:
-            top_code = self.between(2**bits // 2, 2**bits - 1)
-            layer = replace(layer, top_code=top_code, bottom_code=self.between(0, top_code // 2))
-        return self.append(layer, *sources)
+        return self.append(self._clamped(layer), *sources)
+
+    def _clamped(self, layer: Any) -> Any:
+        if self.plain or self.rng.random() >= 0.25:
+            return layer
+        top_code = self.between(2**layer.bits // 2, 2**layer.bits - 1)
+        return replace(layer, top_code=top_code, bottom_code=self.between(0, top_code // 2))
 
 
 def _resizing(source: int, size: int, align_corners: bool, unit: int | None = None) -> Array:

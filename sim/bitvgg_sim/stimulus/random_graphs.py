@@ -18,7 +18,7 @@ from bitvgg_golden.maps import ACTIVATION_BITS, Array, Shape
 from bitvgg_golden.window import Window
 from bitvgg_target.config import TAPS
 from bitvgg_target.cores import WIDE_FACTOR_BITS
-from bitvgg_target.limits import FACTOR_BITS, MAX_KERNEL, MAX_STRIDE
+from bitvgg_target.limits import FACTOR_BITS, MAX_KERNEL, MAX_SIDE, MAX_STRIDE
 
 from .graph_builder import GraphBuilder
 
@@ -157,6 +157,28 @@ def _add(graph: GraphBuilder, source: int, bits: int, lanes: int) -> int:
     return graph.add(sources, bits, 8 if bits == SCORE_BITS else graph.pick((2, 8, FACTOR_BITS, widest)))
 
 
+def _residual_block(graph: GraphBuilder, source: int, bits: int, lanes: int) -> int | None:
+    """A branch, added to its source or to another branch, which may have fewer channels."""
+    *sides, channels = graph.types[source].shape
+    if math.prod(sides) * channels > 300 * lanes:
+        return None
+    widths = (*ACTIVATION_BITS, 8, 8)
+    if not source or graph.rng.random() < 0.2:
+        source = graph.conv(source, channels := _channels(graph, lanes), graph.pick(widths), (1, 1))
+    branch, more = source, graph.pick((0, 0, graph.between(1, 2 * lanes)))
+    if graph.rng.random() < 0.4:
+        branch = graph.conv(source, channels, graph.pick(widths), weight_bits=8, padding=1, groups=channels)
+    if more or branch == source or graph.rng.random() < 0.6:
+        side, weight_bits = graph.pick((1, 1, 3)), _weight_bits(graph)
+        branch = graph.conv(
+            branch, channels + more, graph.pick(widths), (side, side), weight_bits, padding=side // 2
+        )
+    pair = branch, graph.pad_channels(source, channels + more) if more else source
+    first, second = pair[:: graph.pick((1, -1))]
+    made = graph.add_alike(first, second, min(bits, 8))
+    return _table(graph, made, 8, lanes) if bits == 8 and graph.rng.random() < 0.3 else made
+
+
 def _multiply(graph: GraphBuilder, source: int, bits: int, lanes: int) -> int:
     other, shape = _partners(graph, source, lanes, True)[0], graph.types[source].shape
     if graph.rng.random() < 0.6:
@@ -175,7 +197,7 @@ def _table(graph: GraphBuilder, source: int, bits: int, lanes: int) -> int:
 def _interpolate(graph: GraphBuilder, source: int, bits: int, lanes: int) -> int | None:
     *sides, channels = graph.types[source].shape
     size = tuple(graph.pick((2 * side, 2 * side, 4 * side - 3, graph.between(1, 9))) for side in sides)
-    if math.prod(size) * channels > 600 * lanes:
+    if math.prod(size) * channels > 600 * lanes or max(size) > MAX_SIDE:
         return None
     if graph.rng.random() < 0.5:
         return graph.interpolate_as_litert(source, size, graph.pick((False, True)))
@@ -243,6 +265,7 @@ _ON_MAPS: Sequence[_Grower] = (
     _pool,
     _pool,
     _average_pool,
+    *[_residual_block] * 3,
     _interpolate,
     _upsample,
     _depth_to_space,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bitvgg_target.isa import Compute, Move, Store, Walk
+from bitvgg_target.isa import Compute, Move, Residual, Store, Walk
 
 from .buffers import Access, ChipMap
 from .geometry import Rect
@@ -25,7 +25,7 @@ class Work:
 
     Its first row of results reads `source` above row `first_rows_end`, and each next `more_rows` more.
     The results go to `rect`, of `target` if they stay on chip. It `writes` whatever its STORE uses.
-    In a sampled program, it `stands_for` many.
+    Its `residual` lies in `added`. In a sampled program, it `stands_for` many.
     """
 
     walk: Walk
@@ -39,10 +39,16 @@ class Work:
     target: ChipMap | None = None
     writes: Sequence[Access] = ()
     stands_for: float = 1
+    residual: Residual | None = None
+    added: ChipMap | None = None
 
     @property
     def reads(self) -> Sequence[Access]:
-        return self.source.access, self.weights
+        return self.source.access, self.weights, *self.added_reads
+
+    @property
+    def added_reads(self) -> Sequence[Access]:
+        return [self.added.access] if self.added else []
 
 
 Action = Load | Work

@@ -44,7 +44,7 @@ def encode_constants(plan: Plan) -> bytes:
 def encode_part(plan: Plan, task: Task, part: Part, numbers: Numbers) -> list[Array]:
     """For each term, the bytes of its tiles, without the repeats."""
     config, headers = plan.config, []
-    fill = plan.maps.fills[(task.lookup.before or task.sources[0]) if task.lookup else task.result]
+    fill = plan.maps.fills[task.sources[0] if task.lookup and not task.lookup.before else task.stages[0]]
     encoded: list[list[Array]] = [[] for _ in part.terms]
     for group in part.groups:
         excess = np.zeros(config.lanes, np.int64)
@@ -88,6 +88,12 @@ def _by_step(kernel: Array, term: Term) -> Array:
 
 def _array_tiles(task: Task, term: Term, group: int, share: int, source: Layout) -> tuple[Array, Array]:
     """The tiles as bits, and by how much each lane's sum over them exceeds the true one: see count.x."""
+    if term.body_and_tail:
+        bits, excesses = zip(
+            *(_array_tiles(task, own, group, share, source) for own in term.body_and_tail), strict=True
+        )
+        pixels = term.turns[0] * term.turns[1]
+        return np.concatenate([own.reshape(pixels, -1) for own in bits], axis=1), excesses[0] + excesses[1]
     lanes, codes, encoding = source.lanes, source.word_channels, term.encoding
     used, weights, outputs = _own_weights(task, term, group, lanes)
     rows, columns, words = (
@@ -126,7 +132,7 @@ def _array_tiles(task: Task, term: Term, group: int, share: int, source: Layout)
         top_code * fold_places @ (places @ both_zero).reshape(encoding.folds, -1)
     )
     if encoding.arithmetic == Arithmetic.DIGITS:
-        by_quarter = by_quarter.reshape(len(steps), 4, 2, -1).swapaxes(1, 2)
+        by_quarter = by_quarter.reshape(len(steps), 4, encoding.tiles, -1).swapaxes(1, 2)
     return by_quarter[:, :, _QUARTER_ORDER] if by_quarter.shape[2] == 4 else by_quarter, excess
 
 

@@ -1,8 +1,10 @@
 """Turns a plan's segments into loads and work, in an order that is right if each waits for the one before."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from itertools import count, groupby, product
+from typing import NamedTuple
 
 from bitvgg_golden.window import Window
 from bitvgg_target.config import BEAT_BYTES
@@ -14,6 +16,7 @@ from bitvgg_target.isa import (
     LoadTable,
     LoadWeights,
     Region,
+    Residual,
     Store,
 )
 
@@ -26,7 +29,7 @@ from .sampling import Turn, every_patch, sample_patches
 from .segments import Segment
 from .tasks import INPUT, POINT, Operand, Task
 from .terms import Part, Term
-from .walks import strides, walk_for
+from .walks import addition_for, strides, walk_for
 
 TABLE_BYTES = TABLE_ENTRIES * BEAT_BYTES
 # They share one port, so a load of any keeps the writer from all.
@@ -85,6 +88,14 @@ def _blocks(rect: Rect) -> Iterator[Rect]:
         yield Rect(rect.rows[top : top + rows], rect.columns[left : left + columns])
 
 
+class _Places(NamedTuple):
+    """Where a part finds each term's source and its residual on chip, and where it leaves its results."""
+
+    source_of: Callable[[Term], ChipMap]
+    added: ChipMap | None
+    target: ChipMap | None
+
+
 class _Emitter:
     def __init__(self, plan: Plan, in_ddr: Mapping[int, DdrMap], sampled: bool) -> None:
         self.plan, self.in_ddr = plan, in_ddr
@@ -103,46 +114,65 @@ class _Emitter:
         }
 
     def patch_by_patch(self, index: int, segment: Segment) -> None:
-        results = [segment.spans(axis) for axis in (0, 1)]
-        rows, columns = (list(map(_ranges, spans)) for spans in results)
-        read = [
-            [
-                _ranges(
-                    segment.tasks[buffer.position].source_spans(buffer.source, axis, spans[buffer.position])
-                )
-                for axis, spans in enumerate(results)
-            ]
-            for buffer in segment.buffers
-        ]
-        computes = sum(len(self.plan.weights.terms(task)) for task in segment.tasks)
-        chosen = self._patches(segment, len(rows[-1]), len(columns[-1]), computes)
+        layouts, runs = self.plan.maps.layouts, segment.runs()
+        rows, columns = (
+            {number: _ranges(own) for number, own in segment.spans(axis).items()} for axis in (0, 1)
+        )
+        computes, last = (
+            sum(len(self.plan.weights.terms(task)) for task in segment.tasks),
+            segment.tasks[-1].result,
+        )
+        loaded = {buffer.source for buffer in segment.buffers} - {task.result for task in segment.tasks}
+        chosen = self._patches(segment, len(rows[last]), len(columns[last]), computes)
         for turn, (row, column, self._stands_for) in enumerate(chosen):
-            rects = [Rect(down[row], across[column]) for down, across in zip(rows, columns, strict=True)]
-            buffers = {
-                (buffer.position, buffer.source): ChipMap(
-                    Rect(read[place][0][row], read[place][1][column]),
-                    range(self.plan.maps.layouts[buffer.source].words),
-                    self.plan.addresses[index, place, turn % buffer.copies],
+            rects = {number: Rect(rows[number][row], columns[number][column]) for number in rows}
+            on_chip, to_load = dict(self._whole), set(loaded)
+            for place, buffer in enumerate(segment.buffers):
+                address = self.plan.addresses[index, place, turn % buffer.copies]
+                on_chip[buffer.source] = ChipMap(
+                    rects[buffer.source], range(layouts[buffer.source].words), address
                 )
-                for place, buffer in enumerate(segment.buffers)
-            }
-            for position, task in enumerate(segment.tasks):
-                sources = {
-                    number: buffers.get((position, number)) or self._whole[number] for number in task.sources
-                }
-                made_here = segment.tasks[position - 1].result if position else None
-                self._weights(task, self.plan.weights.parts[task][0].terms[0])
-                for number in (
-                    number for number in sources if number not in self._whole and number != made_here
-                ):
-                    self._load(task, number, sources[number])
-                target = buffers.get((position + 1, task.result)) or self._whole.get(task.result)
-                for part in self.plan.weights.parts[task]:
-                    self._part(task, part, rects[position], partial(_own_source, sources), target)
+            for run in runs:
+                self._run(run, rects, on_chip, to_load)
+
+    def _run(
+        self, run: Sequence[Task], rects: Mapping[int, Rect], on_chip: dict[int, ChipMap], to_load: set[int]
+    ) -> None:
+        layouts, parts, last = self.plan.maps.layouts, self.plan.weights.parts, run[-1]
+        if len(run) == 1:
+            self._task(last, parts[last], rects[last.result], on_chip, to_load)
+            return
+        for group, task in product(range(layouts[last.result].groups), run):
+            if task is not last:
+                on_chip[task.result] = replace(
+                    on_chip[task.result], words=layouts[task.result].group_words(group)
+                )
+            own = [part.only(group) for part in parts[task] if group in part.groups]
+            self._task(task, own, rects[task.result], on_chip, to_load)
+
+    def _task(
+        self,
+        task: Task,
+        parts: Sequence[Part],
+        patch: Rect,
+        on_chip: Mapping[int, ChipMap],
+        to_load: set[int],
+    ) -> None:
+        self._weights(task, parts[0].terms[0])
+        # A computation can follow only the last load, and only that of its own source.
+        for number in reversed(task.sources) if task.shortcut else task.sources:
+            if number in to_load:
+                to_load.remove(number)
+                self._load(task, number, on_chip[number])
+        added = on_chip[task.shortcut.source] if task.shortcut else None
+        for part in parts:
+            self._part(
+                task, part, patch, _Places(partial(_own_source, on_chip), added, on_chip.get(task.result))
+            )
 
     def term_by_term(self, index: int, segment: Segment) -> None:
-        (task,), (buffer,), turns = segment.tasks, segment.buffers, count()
-        patches = [segment.spans(axis)[-1] for axis in (0, 1)]
+        (task,), buffer, turns, added_turns = segment.tasks, segment.buffers[0], count(), count()
+        patches = [segment.cuts(axis) for axis in (0, 1)]
         held: tuple[int, ChipMap] | None = None
 
         @cache
@@ -165,12 +195,27 @@ class _Emitter:
                 self._load(task, *held)
             return held[1]
 
+        def residual_of(part: Part, rect: Rect) -> ChipMap | None:
+            if not task.shortcut or not rect.pixels:
+                return None
+            if (number := task.shortcut.source) in self._whole:
+                return self._whole[number]
+            address = self.plan.addresses[index, 1, next(added_turns) % buffer.copies]
+            self._load(
+                task, number, added := ChipMap(rect, part.words(self.plan.maps.layouts[number]), address)
+            )
+            return added
+
         (rows, columns), target = map(_ranges, patches), self._whole.get(task.result)
-        for part in self.plan.weights.parts[task]:
-            chosen = self._patches(segment, len(rows), len(columns), len(part.terms))
-            for row, column, self._stands_for in chosen:
+        for parts in self.plan.weights.passes(task):
+            chosen = self._patches(segment, len(rows), len(columns), len(parts) * len(parts[0].terms))
+            for (row, column, self._stands_for), part in product(chosen, parts):
+                rect = part.region.within(Rect(rows[row], columns[column]))
                 self._part(
-                    task, part, Rect(rows[row], columns[column]), partial(source_of, row, column), target
+                    task,
+                    part,
+                    rect,
+                    _Places(partial(source_of, row, column), residual_of(part, rect), target),
                 )
 
     def _patches(self, segment: Segment, rows: int, columns: int, computes: int) -> list[Turn]:
@@ -178,41 +223,32 @@ class _Emitter:
         are_alike = not any(task.gathered and len(task.patterns) > 1 for task in segment.tasks)
         return (sample_patches if self._sampled and are_alike else every_patch)(rows, columns, computes)
 
-    def _part(
-        self,
-        task: Task,
-        part: Part,
-        patch: Rect,
-        source_of: Callable[[Term], ChipMap],
-        target: ChipMap | None,
-    ) -> None:
-        rect = part.region.within(patch)
+    def _part(self, task: Task, part: Part, patch: Rect, places: _Places) -> None:
+        """A trace has the maps inside a fused task too, so it computes that again for each."""
+        rect, to_ddr = part.region.within(patch), places._replace(target=None)
         if not rect.pixels:
             return
         if task.unpooled is not None and task.unpooled in self.in_ddr:
-            self._work(task, part, part.terms[0], _unpooled(task, rect), source_of, None, task.unpooled)
+            self._work(task, part, part.terms[0], _unpooled(task, rect), to_ddr, task.unpooled)
         blocks = list(_blocks(rect)) if len(part.terms) > 1 else [rect]
-        if task.lookup and task.lookup.before is not None and task.lookup.before in self.in_ddr:
-            for block, term in product(blocks, part.terms):
-                self._work(task, part, term, block, source_of, None, task.lookup.before)
-        for block, term in product(blocks, part.terms):
-            self._work(task, part, term, block, source_of, target, task.result)
+        traced = [(to_ddr, number) for number in task.stages[:-1] if number in self.in_ddr]
+        for (own, number), block, term in product([*traced, (places, task.result)], blocks, part.terms):
+            self._work(task, part, term, block, own, number)
 
-    def _work(
-        self,
-        task: Task,
-        part: Part,
-        term: Term,
-        rect: Rect,
-        source_of: Callable[[Term], ChipMap],
-        target: ChipMap | None,
-        result: int,
-    ) -> None:
-        address, source = self._weights(task, term), source_of(term)
+    def _work(self, task: Task, part: Part, term: Term, rect: Rect, places: _Places, result: int) -> None:
+        address, source, layouts = self._weights(task, term), places.source_of(term), self.plan.maps.layouts
+        shortcut, residual, added = task.shortcut, None, None
+        if shortcut and places.added and result != shortcut.before and term is part.terms[-1]:
+            added, stored = places.added, layouts[shortcut.source]
+            residual = Residual(
+                block=added.block(rect, part.words(stored), len(part.groups)),
+                addition=addition_for(shortcut, part, stored, layouts[result], result == shortcut.padded),
+            )
         pooled, stride = result != task.unpooled, strides(task, term)
         pool = task.pool_window if pooled else POINT
         y, x = (_corner(task, term, pool, axis, rect[axis].start) for axis in (0, 1))
-        where, first_y, first_x, word = source.source(y, x, term.first_word)
+        own_words = term.encoding.is_channelwise * layouts[term.operand.source].bits // 2
+        where, first_y, first_x, word = source.source(y, x, term.first_word + part.skipped * own_words)
         compute = Compute(
             layer=task.layer,
             last_group=len(part.groups) - 1,
@@ -224,17 +260,22 @@ class _Emitter:
             word=word,
             row_repeat=rect.rows.start % task.repeats[0],
             column_repeat=rect.columns.start % task.repeats[1],
-            parameter_address=address,
-            weight_address=address + term.headers,
+            parameter_address=address + part.skipped * term.headers // term.groups,
+            weight_address=address
+            + term.headers
+            + part.skipped * term.group_tiles * (not term.encoding.one_tile),
             resume=term is not part.terms[0],
             unfinished=term is not part.terms[-1],
+            reads_residual=residual is not None,
         )
         store, on_chip, writes = (
-            (None, None, []) if compute.unfinished else self._store(task, part, rect, target, result)
+            (None, None, []) if compute.unfinished else self._store(task, part, rect, places.target, result)
         )
+        if store:
+            store.adds_residual = compute.reads_residual
         self.actions.append(
             Work(
-                self._walk(task, term, self.plan.maps.layouts[term.operand.source], pooled),
+                self._walk(task, term, layouts[term.operand.source], pooled, 8 if residual else task.bits),
                 compute,
                 source,
                 Access("weights", address, address + term.tiles),
@@ -245,6 +286,8 @@ class _Emitter:
                 on_chip,
                 writes,
                 self._stands_for,
+                residual,
+                added,
             )
         )
 
@@ -252,7 +295,7 @@ class _Emitter:
         self, task: Task, part: Part, rect: Rect, target: ChipMap | None, result: int
     ) -> tuple[Store, ChipMap | None, list[Access]]:
         layout, groups, in_ddr = self.plan.maps.layouts[result], part.groups, self.in_ddr.get(result)
-        words = range(layout.group_words(groups[0]).start, layout.group_words(groups[-1]).stop)
+        words = part.words(layout)
         buffer = target or ChipMap(rect, words, 0)
         store = Store(
             layer=task.layer,

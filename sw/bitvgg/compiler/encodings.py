@@ -46,6 +46,10 @@ class Encoding:
         return self.steps * self.planes_at_once * self.folds
 
 
+def triple_digits(pad_code: int, offset: int) -> Encoding:
+    return Encoding(Form.TRIPLE, Arithmetic.DIGITS, BYTE_PLANES // 2, 1, 0, pad_code, offset)
+
+
 def on_dsps(operand: Operand, share: int, pad_code: int, quarters: int, config: Config) -> Encoding:
     """Only the first tap takes a wide factor, and a product needs the same code in the second."""
     least, greatest = (extreme * share for extreme in operand.extremes)
@@ -86,6 +90,9 @@ def on_the_array(
     if source.bits == planes == BYTE_PLANES:
         for form in plain_forms:
             yield Encoding(form, Arithmetic.DIGITS, BYTE_PLANES, 2, 0, pad_code or 0, offset)
+        # With fewer outputs, folded planes take half of its steps.
+        if 2 * outputs > source.lanes:
+            yield triple_digits(pad_code or 0, offset)
     for folds in (1, 2, 4):
         if folds > 1 and (planes > BYTE_PLANES or outputs * folds > source.lanes):
             return

@@ -40,7 +40,7 @@ def _joined(
 
 
 def _with_table(task: Task, table: Task) -> Task | None:
-    if not table.lookup or task.lookup or task.bits != 8:
+    if not table.lookup or task.lookup or task.stored_bits != 8:
         return None
     return replace(task, result=table.result, lookup=replace(table.lookup, before=task.result))
 
@@ -49,7 +49,7 @@ def _can_pool(task: Task, pool: Task) -> bool:
     """Windows that overlap would compute sums twice, and those with gaps would leave a trace with gaps."""
     window = pool.pool_window
     return (
-        not (task.pooling or task.lookup or task.gathered or any(window.padding))
+        not (task.pooling or task.shortcut or task.lookup or task.gathered or any(window.padding))
         and task.shares is None
         and task.repeats == (1, 1)
         and all(

@@ -71,6 +71,10 @@ def clipped(spans: Spans, size: int) -> Spans:
     return first, spans[1].clip(first + 1, size)
 
 
+def hull(first: Spans, second: Spans) -> Spans:
+    return np.minimum(first[0], second[0]), np.maximum(first[1], second[1])
+
+
 def cut(size: int, piece: int) -> Spans:
     first = np.arange(0, size, piece, dtype=np.int64)
     return first, np.minimum(first + piece, size)

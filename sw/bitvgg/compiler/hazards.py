@@ -38,9 +38,11 @@ def mark_hazards(actions: Sequence[Action]) -> list[Instruction]:
 
         if action.walk != walk:
             program.append(walk := action.walk)
+        if action.residual:
+            program.append(action.residual)
         compute = replace(action.compute, unwritten=_unwritten(action, writing))
         if loading and meet(action.reads, loading.writes):
-            if loading.fills == action.source:
+            if loading.fills == action.source and not meet(action.added_reads, loading.writes):
                 compute.rows_needed = max(action.first_rows_end - action.source.rect.rows.start, 1)
                 compute.more_rows = action.more_rows
             else:
@@ -60,7 +62,7 @@ def _unwritten(work: Work, writing: Work | None) -> int:
     """How many of the last results of `writing` the first row of `work` does not read."""
     if not writing or not meet(work.reads, writing.writes):
         return RESULT_CREDITS
-    if writing.target != work.source:
+    if writing.target != work.source or meet(work.added_reads, writing.writes):
         return 0
     rows, columns = writing.rect
     return min(len(between(rows, work.first_rows_end, rows.stop)) * len(columns), RESULT_CREDITS)

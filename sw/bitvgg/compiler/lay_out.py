@@ -13,7 +13,7 @@ from bitvgg_target.isa import TABLE_ENTRIES
 from bitvgg_target.layout import Layout
 
 from .lower import Site, copy_task
-from .tasks import INPUT, Task
+from .tasks import INPUT, FusedAddition, Task, map_layout
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,10 @@ def lay_out(model: Model, tasks: Sequence[Task], config: Config) -> tuple[list[T
     ranges = {INPUT: (0, 255)}
     for task in tasks:
         layouts[task.result], ranges[task.result] = task.layout(config.lanes), task.code_range
+        if shortcut := task.shortcut:
+            ranges[shortcut.before], ranges[task.result] = task.code_range, shortcut.code_range
+            for number in task.stages[:-1]:
+                layouts[number] = map_layout(task.shape, model.bits[number], config.lanes)
         if task.pooling and task.sources != [INPUT]:
             # It may be fused, and then has the clamp of the task before.
             ranges[task.result] = ranges[task.sources[0]]
@@ -65,10 +69,28 @@ def lay_out(model: Model, tasks: Sequence[Task], config: Config) -> tuple[list[T
         operand = task.operands[0]
         if any(task.window.padding) and operand.is_binary:
             fills[operand.source] = int(np.clip(task.pad_code, *ranges[operand.source]))
-    for task in tasks:
+    for position, task in enumerate(tasks):
+        if shortcut := task.shortcut:
+            fills[shortcut.before], pad_code, fills[task.result] = _added_fill(
+                task, shortcut, fills[task.result]
+            )
+            tasks[position] = replace(task, shortcut=replace(shortcut, pad_code=pad_code))
         if task.lookup:
             fills[task.result] = int(task.lookup.table[0, fills[task.sources[0]]])
     return tasks, Maps(layouts, fills, tables.transpose(0, 2, 1), word_tables)
+
+
+def _added_fill(task: Task, shortcut: FusedAddition, wanted: int) -> tuple[int, int, int]:
+    """The codes of an unused lane, of its residual, and of their sum, which is the nearest to `wanted`."""
+    results = np.arange(task.code_range[0], task.code_range[1] + 1, dtype=np.int64)
+    residuals = (
+        np.arange(TABLE_ENTRIES, dtype=np.int64)
+        if shortcut.padded is None
+        else np.array([shortcut.pad_code], np.int64)
+    )
+    codes = shortcut.codes(results[:, None], residuals)
+    row, column = at = np.unravel_index(abs(codes - wanted).argmin(), codes.shape)
+    return int(results[row]), int(residuals[column]), int(codes[at])
 
 
 def _with_input_copied(tasks: Sequence[Task], source: MapType, copy: int) -> list[Task]:

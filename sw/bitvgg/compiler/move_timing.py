@@ -5,7 +5,8 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bitvgg_target.isa import LoadMap, Move, Store
+from bitvgg_target.cores import ADD_LATENCY
+from bitvgg_target.isa import Addition, LoadMap, Move, Store
 
 from .bus_timing import BURSTS_IN_FLIGHT, Bursts, Channel, bursts_of
 
@@ -89,9 +90,19 @@ class Arrival(NamedTuple):
 class Storing:
     """A whole store. The writer is `free` once it has taken every word and asked for every burst."""
 
-    def __init__(self, store: Store, now: float, arrivals: Sequence[Arrival], writes: Channel) -> None:
-        self._now, self._arrivals, self._lookup = now, arrivals, store.through_table
+    def __init__(
+        self,
+        store: Store,
+        now: float,
+        arrivals: Sequence[Arrival],
+        writes: Channel,
+        addition: Addition | None,
+    ) -> None:
+        self._now, self._arrivals = now, arrivals
+        self._latency = store.through_table + (ADD_LATENCY + 1 if addition else 0)
         self._width, self._results = store.block.last_word + 1, store.block.pixels
+        # Cycles that a result takes to leave its queue.
+        self._leaving = addition.last_quarter + 1 if addition else self._width
         # When the last beat leaves, and the cycles between beats: a full queue holds the words back.
         self._last_beat = self._per_beat = 0.0
         if store.to_ddr:
@@ -109,11 +120,12 @@ class Storing:
     def _taken(self, words: float) -> float:
         result, word = divmod(math.ceil(words - 1e-6) - 1, self._width)
         arrived = max(
-            cycle + (result - earlier) * max(pace, self._width)
+            cycle + (result - earlier) * max(pace, self._leaving)
             for earlier, cycle, pace in self._arrivals
             if earlier <= result
         )
-        return max(self._now + STORE_TO_WORD + result * self._width, arrived) + word + self._lookup
+        first = max(self._now + STORE_TO_WORD + result * self._leaving, arrived)
+        return first + (word + 1) * self._leaving // self._width - 1 + self._latency
 
     def _replay(self, bursts: Bursts, writes: Channel) -> None:
         asked, self._per_beat = 0, bursts.per_beat(writes.memory)

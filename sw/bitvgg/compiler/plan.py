@@ -1,7 +1,7 @@
 """The compiler's passes, in order. `plan_model` decides everything; `link.py` then writes it down.
 
-legalise, widen the input, stack rows, lay out, fuse, split and place weights, schedule, allocate; then
-emit, prefetch, mark hazards.
+legalise, widen the input, stack rows, join shortcuts, lay out, fuse, split and place weights, schedule,
+allocate; then emit, prefetch, mark hazards.
 """
 
 from collections.abc import Mapping, Sequence
@@ -18,6 +18,7 @@ from .lookups import Lookups, gather_lookups
 from .residence import USUAL_RING, Weights, place_weights
 from .schedule import schedule
 from .segments import Cost, Segment, overlapped
+from .shortcuts import join_shortcuts
 from .stack import stack_rows
 from .tasks import Task
 from .widen import widen_input
@@ -42,7 +43,7 @@ def plan_model(model: Model, config: Config, cost: Cost = overlapped, ring_share
     """`cost` only ranks the ways to run a segment: any function gives a plan with the right results."""
     outputs = {output.source for output in model.results}
     tasks = stack_rows(model, widen_input(legalise(model, config), config), config)
-    tasks, maps = lay_out(model, tasks, config)
+    tasks, maps = lay_out(model, join_shortcuts(tasks, outputs), config)
     tasks = fuse(tasks, outputs, maps, config)
     weights = place_weights(tasks, maps, config, ring_share)
     # The schedule counts addresses, but gaps can open between buffers. In the end no map is whole on chip.

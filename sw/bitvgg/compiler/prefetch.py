@@ -16,6 +16,7 @@ from .actions import Action, Load, Work, meet
 from .buffers import Access, constants_transfer
 from .bus_timing import CYCLES_PER_BEAT, DDR_LATENCY, bursts_of
 from .terms import stored_bytes
+from .timing import result_pace
 
 # Further than this a map gains nothing, and the search would grow faster than the program.
 _MOST_PASSED = 24
@@ -107,7 +108,7 @@ class _Loader:
 
 
 def _steps(work: Work) -> int:
-    return work.compute.results * work.walk.steps
+    return work.compute.results * result_pace(work.walk, work.residual)
 
 
 def _cycles(load: Load) -> float:

@@ -32,7 +32,7 @@ def quickest_plan(model: Model, config: Config) -> Plan:
 
 def listing_to_replay(plan: Plan) -> Listing:
     computes = sum(
-        math.prod(len(segment.spans(axis)[-1][0]) for axis in (0, 1)) * len(plan.weights.terms(task))
+        math.prod(len(segment.cuts(axis)[0]) for axis in (0, 1)) * len(plan.weights.terms(task))
         for segment in plan.segments
         for task in segment.tasks
     )

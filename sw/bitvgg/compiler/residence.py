@@ -18,6 +18,8 @@ from .terms import Part, Term
 USUAL_RING = 1 / 4
 # Smaller terms let the loader run further ahead, and each costs a round trip to DDR.
 _TERMS_IN_THE_RING = 4
+# However large the ring is, terms of so many bytes hide their round trips.
+_LONGEST_TERM = 36 * 2**10
 # A task that computes this many times as long as weight RAM takes to fill may have all of it.
 _HEAVY = 16
 
@@ -34,6 +36,20 @@ class Weights:
 
     def terms(self, task: Task) -> list[Term]:
         return [term for part in self.parts[task] for term in part.terms]
+
+    def passes(self, task: Task) -> list[list[Part]]:
+        """Its parts, with those together that read the same and take no more than half of the ring."""
+        found: list[list[Part]] = []
+        for part in self.parts[task]:
+            together = [*found[-1], part] if found else []
+            terms = [term for own in together for term in own.terms]
+            fits = self.is_resident(task) or sum(term.tiles for term in terms) <= len(self.ring) // 2
+            read = {(own.region, term.operand, term.extent) for own in together for term in own.terms}
+            if fits and len(read) == 1 and not (task.is_channelwise or task.has_own_tables):
+                found[-1] = together
+            else:
+                found.append([part])
+        return found
 
     def is_resident(self, task: Task) -> bool:
         return self.parts[task][0].terms[0] in self.addresses
@@ -62,7 +78,11 @@ def place_weights(
     used = 0
     for task in _by_claim(parts, maps, config, depth - ring):
         if used + sizes[task] > depth - ring:
-            capacity = ring // (2 if task in heavy else _TERMS_IN_THE_RING)
+            capacity = (
+                ring // 2
+                if task in heavy
+                else min(ring // _TERMS_IN_THE_RING, 8 * _LONGEST_TERM // config.tile_bits)
+            )
             parts[task] = split(task, maps, config, max(least[task], capacity))
             continue
         for term in (term for part in parts[task] for term in part.terms):

@@ -13,7 +13,7 @@ from .segments import Chain, Cost, Segment, overlapped
 from .tasks import Task, readers
 
 # Each further task widens the halo that neighbouring patches both compute.
-MAX_CHAINED_TASKS = 4
+MAX_CHAINED_TASKS = 6
 # The search keeps this many of the best sets of maps on chip at each task.
 _BEAM = 4
 
@@ -49,11 +49,18 @@ def schedule(
         sizes = map(size, {*on_chip, *tasks[first].sources, tasks[first].result})
         if sum(sizes) + spare <= config.map_depth:
             return
+        last_reader = first
         for last in range(first + 1, min(first + MAX_CHAINED_TASKS, len(tasks))):
             made = tasks[last - 1].result
-            if read_by.get(made) != [last] or made in outputs or made in tasks[last].gathered:
+            if (
+                made in outputs
+                or made not in read_by
+                or any(made in tasks[user].gathered for user in read_by[made])
+            ):
                 return
-            yield last + 1
+            last_reader = max(last_reader, read_by[made][-1])
+            if last_reader == last:
+                yield last + 1
 
     routes: list[dict[_OnChip, _Route]] = [{} for _ in range(len(tasks) + 1)]
     routes[0][frozenset()] = 0, ()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,10 +16,10 @@ from bitvgg_target.isa import MAX_EXTENT, RESULT_TABLES, SUM_SLOTS, TABLE_ENTRIE
 from bitvgg_target.layout import ceil_div
 
 from .bus_timing import CYCLES_PER_BEAT, CYCLES_PER_BURST, DDR_LATENCY
-from .geometry import Spans, cut
+from .geometry import Spans, cut, hull
 from .lay_out import Maps, bank_size
 from .residence import Weights
-from .tasks import INPUT, Task
+from .tasks import INPUT, Task, readers
 from .terms import Term
 
 # Rough cycles, which only rank the choices. timing.py predicts the finished program.
@@ -28,20 +29,21 @@ _LOAD_OVERHEAD = DDR_LATENCY + 12
 
 @dataclass(frozen=True)
 class PatchBuffer:
-    """Bank addresses for `copies` patches of map `source`, as the task at `position` reads it."""
+    """Bank addresses for `copies` patches of map `source`. A `sliced` one holds one group at a time."""
 
-    position: int
     source: int
     size: int
     copies: int
+    sliced: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Segment:
     """`patch` is the (rows, columns) of the last task's result that are made at once.
 
-    Each task reads the one before it from a patch on chip. Other sources are whole on chip, or have a
-    buffer that they are loaded into. If it goes `by_term`, one buffer takes what each term needs in turn.
+    The other tasks' results exist only as patches on chip. Other sources are whole on chip, or have a buffer
+    that they are loaded into. If it goes `by_term`, one buffer takes what each term needs in turn, and
+    another each part's residual.
     """
 
     tasks: Sequence[Task]
@@ -50,15 +52,29 @@ class Segment:
     buffers: Sequence[PatchBuffer] = ()
     by_term: bool = False
 
-    def spans(self, axis: int) -> list[Spans]:
-        """For each task, what each patch needs of its result."""
-        return _back_through(self.tasks, axis, cut(self.tasks[-1].shape[axis], self.patch[axis]))
+    def cuts(self, axis: int) -> Spans:
+        return cut(self.tasks[-1].shape[axis], self.patch[axis])
+
+    def spans(self, axis: int) -> dict[int, Spans]:
+        return _back_through(self.tasks, axis, self.cuts(axis))
+
+    def runs(self) -> list[list[Task]]:
+        """The tasks, with those together that pass each group on through a sliced buffer."""
+        sliced, runs = {buffer.source for buffer in self.buffers if buffer.sliced}, [[self.tasks[0]]]
+        for earlier, task in pairwise(self.tasks):
+            if earlier.result not in sliced:
+                runs.append([])
+            runs[-1].append(task)
+        return runs
 
 
-def _back_through(tasks: Sequence[Task], axis: int, results: Spans) -> list[Spans]:
-    spans = [results]
-    for earlier, task in reversed(list(pairwise(tasks))):
-        spans.insert(0, task.source_spans(earlier.result, axis, spans[0]))
+def _back_through(tasks: Sequence[Task], axis: int, results: Spans) -> dict[int, Spans]:
+    """What each patch needs of every map that the tasks read or make."""
+    spans = {tasks[-1].result: results}
+    for task in reversed(tasks):
+        for source in task.sources:
+            own = task.source_spans(source, axis, spans[task.result])
+            spans[source] = hull(spans.get(source, own), own)
     return spans
 
 
@@ -87,7 +103,7 @@ class _Way:
     """The cycles of a way to run a segment, and its buffers, for every size of patch."""
 
     cycles: Array
-    buffers: Sequence[tuple[int, int, Array, int]]
+    buffers: Sequence[tuple[int, Array, int, bool]]
     is_possible: Array
     by_term: bool
 
@@ -110,14 +126,14 @@ class Chain:
         """The quickest segment that needs no more than `free` addresses beside the whole maps `on_chip`."""
         found = []
         for way in self._ways(on_chip, result_on_chip):
-            needed = sum(size * copies for _, _, size, copies in way.buffers)
+            needed = sum(size * copies for _, size, copies, _ in way.buffers)
             cycles = np.where(way.is_possible & (needed <= free), way.cycles, np.inf)
             row, column = at = np.unravel_index(cycles.argmin(), cycles.shape)
             if np.isfinite(cycles[at]):
                 patch = int(self._cuts[0].sizes[row, 0]), int(self._cuts[1].sizes[0, column])
                 buffers = [
-                    PatchBuffer(position, source, int(size[at]), copies)
-                    for position, source, size, copies in way.buffers
+                    PatchBuffer(source, int(size[at]), copies, sliced)
+                    for source, size, copies, sliced in way.buffers
                 ]
                 found.append(
                     (float(cycles[at]), Segment(self.tasks, result_on_chip, patch, buffers, way.by_term))
@@ -125,33 +141,46 @@ class Chain:
         return min(found, key=lambda choice: choice[0], default=None)
 
     @cached_property
-    def _measures(self) -> list[dict[int, list[tuple[Array, Array]]]]:
-        """For each task's result and sources: (longest, total) of the rows, and of the columns."""
-        found: list[dict[int, list[tuple[Array, Array]]]] = [{} for _ in self.tasks]
-        for axis, cuts in enumerate(self._cuts):
-            needed = _back_through(self.tasks, axis, cuts.spans)
-            for task, results, own in zip(self.tasks, needed, found, strict=True):
-                own.setdefault(task.result, []).append(cuts.measure(results))
-                for source in task.sources:
-                    own.setdefault(source, []).append(cuts.measure(task.source_spans(source, axis, results)))
-        return found
+    def _measures(self) -> dict[int, list[tuple[Array, Array]]]:
+        """For each map: (longest, total) of the rows, and of the columns."""
+        needed = [_back_through(self.tasks, axis, cuts.spans) for axis, cuts in enumerate(self._cuts)]
+        return {
+            number: [cuts.measure(spans[number]) for cuts, spans in zip(self._cuts, needed, strict=True)]
+            for number in needed[0]
+        }
+
+    @cached_property
+    def _sliceable(self) -> set[int]:
+        """Maps of several groups that only the next task reads, and each group only for its own."""
+        read_by = readers(self.tasks)
+        return {
+            task.result
+            for position, (task, reader) in enumerate(pairwise(self.tasks), 1)
+            if read_by[task.result] == [position]
+            and reader.is_channelwise
+            and self.config.lanes < task.shape[2] == reader.shape[2]
+        }
 
     def _ways(self, on_chip: Collection[int], result_on_chip: bool) -> Iterator[_Way]:
-        computing = np.sum([self._computing(n, result_on_chip) for n in range(len(self.tasks))], axis=0)
-        is_loaded = any(source not in on_chip for source in self.tasks[0].sources)
+        computing = np.sum([self._computing(task, result_on_chip) for task in self.tasks], axis=0)
+        is_loaded = any(operand.source not in on_chip for operand in self.tasks[0].operands)
         for copies in (1, 2):
-            yield self._whole_pixels(on_chip, computing, copies)
+            yield self._whole_pixels(on_chip, computing, copies, ())
+            if self._sliceable:
+                yield self._whole_pixels(on_chip, computing, copies, self._sliceable)
             if len(self.tasks) == 1 and is_loaded:
                 yield self._by_term(on_chip, computing, copies)
 
-    def _computing(self, position: int, result_on_chip: bool) -> Array:
-        task = self.tasks[position]
-        (_, rows), (_, columns) = self._measures[position][task.result]
+    def _computing(self, task: Task, result_on_chip: bool) -> Array:
+        (_, rows), (_, columns) = self._measures[task.result]
         layout, sums = self.maps.layouts[task.result], task.pool_window.size[0] * task.pool_window.size[1]
         per_word = CYCLES_PER_BEAT if task is self.tasks[-1] and not result_on_chip else 1
         per_pixel = per_patch = 0.0
         for part in self.weights.parts[task]:
             steps = sums * sum(term.steps for term in part.terms)
+            if task.shortcut:
+                added = len(part.words(self.maps.layouts[task.shortcut.source])) // len(part.groups)
+                steps = max(steps, added + sum(math.prod(term.turns) for term in part.terms), 4)
             cycles = len(part.groups) * max(steps, per_word * len(layout.group_words(part.groups[0])))
             cycles += (len(part.terms) > 1) * len(part.terms) * _COMPUTE_OVERHEAD / SUM_SLOTS
             per_pixel += cycles * part.region.pixels / (layout.height * layout.width)
@@ -203,24 +232,20 @@ class Chain:
             + self._patches * _LOAD_OVERHEAD
         )
 
-    def _whole_pixels(self, on_chip: Collection[int], computing: Array, copies: int) -> _Way:
+    def _whole_pixels(
+        self, on_chip: Collection[int], computing: Array, copies: int, sliced: Collection[int]
+    ) -> _Way:
         buffers, is_possible = [], np.ones(self._patches.shape, bool)
-        loading = np.zeros(self._patches.shape)
-        for position, task in enumerate(self.tasks):
-            for source in (source for source in task.sources if source not in on_chip):
-                (most_rows, rows), (most_columns, columns) = self._measures[position][source]
-                words = self.maps.layouts[source].words
-                is_made_here = position > 0 and source == self.tasks[position - 1].result
-                buffers.append(
-                    (
-                        position,
-                        source,
-                        bank_size(most_rows, most_columns, words),
-                        1 if is_made_here else copies,
-                    )
-                )
-                is_possible &= (np.maximum(most_rows, most_columns) <= MAX_EXTENT) & (words <= MAX_EXTENT)
-                loading += 0 if is_made_here else self._loading(source, words, rows, columns)
+        loading, made = np.zeros(self._patches.shape), {task.result for task in self.tasks}
+        for source in (source for source in readers(self.tasks) if source not in on_chip):
+            (most_rows, rows), (most_columns, columns) = self._measures[source]
+            layout = self.maps.layouts[source]
+            words = len(layout.group_words(0)) if source in sliced else layout.words
+            size = bank_size(most_rows, most_columns, words)
+            buffers.append((source, size, 1 if source in made else copies, source in sliced))
+            is_possible &= (np.maximum(most_rows, most_columns) <= MAX_EXTENT) & (words <= MAX_EXTENT)
+            loading += 0 if source in made else self._loading(source, words, rows, columns)
+            computing = computing + (source in sliced) * self._patches * layout.groups * 2 * _COMPUTE_OVERHEAD
         streaming, computing = self._streaming(self.tasks, False), computing + self._swapping_tables()
         return _Way(
             self.cost(self, computing, loading, streaming, copies, self._patches), buffers, is_possible, False
@@ -239,7 +264,8 @@ class Chain:
 
     def _by_term(self, on_chip: Collection[int], computing: Array, copies: int) -> _Way:
         (task,) = self.tasks
-        terms = [term for term in self.weights.terms(task) if term.operand.source not in on_chip]
+        firsts = [parts[0] for parts in self.weights.passes(task)]
+        terms = [term for part in firsts for term in part.terms if term.operand.source not in on_chip]
         kinds: dict[object, list[Term]] = {}
         for term in terms:
             lines = [(len(line.results), line.results.step, line.hop) for line in term.operand.lines or ()]
@@ -254,10 +280,17 @@ class Chain:
             loading += len(alike) * self._loading(alike[0].operand.source, words, rows, columns)
         if any(len(part.terms) > 1 for part in self.weights.parts[task]):
             is_possible &= self._cuts[0].sizes * self._cuts[1].sizes <= SUM_SLOTS
+        buffers = [(terms[0].operand.source, size, copies, False)]
+        if task.shortcut and (source := task.shortcut.source) not in on_chip:
+            added = [len(part.words(self.maps.layouts[source])) for part in self.weights.parts[task]]
+            buffers.append(
+                (source, bank_size(self._cuts[0].sizes, self._cuts[1].sizes, max(added)), copies, False)
+            )
+            loading += sum(self._loading(source, words, *np.array(task.shape[:2])) for words in added)
         cycles = self.cost(
             self, computing, loading, self._streaming(self.tasks, True), copies, self._patches * len(terms)
         )
-        return _Way(cycles, [(0, terms[0].operand.source, size, copies)], is_possible, True)
+        return _Way(cycles, buffers, is_possible, True)
 
 
 def overlapped(

@@ -14,7 +14,7 @@ from bitvgg_target.layout import Layout, ceil_div
 from .encodings import Encoding, on_dsps, on_the_array
 from .geometry import cut
 from .lay_out import Maps, bank_size
-from .tasks import SCORE_BYTES, Operand, Pattern, Task
+from .tasks import SCORE_BYTES, FusedAddition, Operand, Pattern, Task
 from .terms import STEP_SIZES, Extent, Part, Term
 
 # When a sum is cut up anyway, its terms are made small enough for a patch of this many results.
@@ -82,7 +82,7 @@ class _Splitter:
 
     def parts(self) -> Iterator[Part]:
         for pattern, groups in self.kinds():
-            most = self._groups_at_once(pattern, self._terms(pattern, groups[:1]))
+            most = self._groups_at_once(pattern, groups[:1])
             together = ceil_div(len(groups), ceil_div(len(groups), most))
             for first in range(0, len(groups), together):
                 chosen = groups[first : first + together]
@@ -96,14 +96,19 @@ class _Splitter:
                 yield pattern, range(groups[0], groups[-1] + 1)
 
     def _kind(self, pattern: Pattern, group: int) -> object:
-        stored = len(self.result.group_words(group))
+        stored: object = len(self.result.group_words(group))
+        if self.task.shortcut:
+            stored = self._quarters(group), self._added_channels(self.task.shortcut, group)
         if self.task.is_channelwise:
             return stored, self._quarters(group)
         terms = self.whole_terms(pattern, range(group, group + 1))
         return stored, [(term.operand, term.extent, term.encoding) for term in terms]
 
     def _outputs(self, group: int) -> int:
-        return min(self.result.channels - group * self.config.lanes, self.config.lanes)
+        return self.result.group_channels(group)
+
+    def _added_channels(self, shortcut: FusedAddition, group: int) -> int:
+        return self.layouts[shortcut.source].group_channels(group)
 
     def _quarters(self, group: int) -> int:
         return ceil_div(self._outputs(group), self.config.lanes // 4)
@@ -156,14 +161,17 @@ class _Splitter:
             terms = [piece for whole in terms for piece in self._pieces(whole)]
         return self.with_headers(terms)
 
-    def _groups_at_once(self, pattern: Pattern, terms: list[Term]) -> int:
+    def _groups_at_once(self, pattern: Pattern, first: range) -> int:
         """A transfer has no loop to spare for groups if its columns lie apart."""
-        has_own_tables = self.task.lookup and not self.task.lookup.is_shared
-        if len(terms) > 1 or has_own_tables or pattern.region.columns.step > 1:
+        terms = self._terms(pattern, first)
+        if len(terms) > 1 or self.task.has_own_tables or pattern.region.columns.step > 1:
             return 1
         most = self.capacity // terms[0].tiles
         if self.task.is_channelwise:
             most = min(most, self.most_addresses // self._addresses(terms[0], self.patch))
+        if self.task.shortcut:
+            words = len(self.layouts[self.task.shortcut.source].group_words(first[0]))
+            most = min(most, self.most_addresses // words if words else 1)
         return max(min(most, MAX_EXTENT), 1)
 
     def _overhang(self, patch: tuple[int, int]) -> list[int]:

@@ -14,9 +14,10 @@ from bitvgg_golden import SCORE_BITS, Requantizer
 from bitvgg_golden.maps import Array, Shape, as_map
 from bitvgg_golden.requantizer import Reach
 from bitvgg_golden.window import Window
+from bitvgg_target.isa import ADDITION_SHIFT
 from bitvgg_target.layout import Layout
 
-from .geometry import Line, Rect, Spans, bounds, clipped
+from .geometry import Line, Rect, Spans, bounds, clipped, hull
 
 INPUT = 0
 POINT = Window.of(1, 1, 0)
@@ -87,6 +88,27 @@ class Lookup:
         return len(self.table) == 1
 
 
+@dataclass(frozen=True, eq=False)
+class FusedAddition:
+    """Map `source` is added to the codes of map `before`, as `isa.Addition` says, for codes of `bits`.
+
+    Channels that the source lacks have `pad_code`. `padded` numbers it with those, if that is a layer's map.
+    """
+
+    source: int
+    before: int
+    factors: tuple[int, int]
+    addend: int
+    bits: int
+    code_range: tuple[int, int]
+    pad_code: int = 0
+    padded: int | None = None
+
+    def codes(self, results: Array, residuals: Array) -> Array:
+        sums = results * self.factors[0] + residuals * self.factors[1] + self.addend
+        return np.clip(sums >> ADDITION_SHIFT, *self.code_range)
+
+
 class Pattern(NamedTuple):
     """The pixels of a task's result that are computed alike: from those operands, times `share`."""
 
@@ -97,7 +119,7 @@ class Pattern(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """Sums its operands over `window`, requantizes, pools, looks up, and so makes map `result`.
+    """Sums its operands over `window`, requantizes, pools or adds, looks up, and so makes map `result`.
 
     `sum_shape` is the (height, width, channels) of the sums, and `shape` that of the result. Each sum is made
     `repeats` times down and across, starts from `offset`, and is multiplied by its entry in `shares`. Its
@@ -117,6 +139,7 @@ class Task:
     repeats: Shape = (1, 1)
     shares: Array | None = None
     pooling: Pooling | None = None
+    shortcut: FusedAddition | None = None
     lookup: Lookup | None = None
     offset: int = 0
     preparations: Sequence[Task] = ()
@@ -134,12 +157,29 @@ class Task:
         return self.pooling.unpooled if self.pooling else None
 
     @property
+    def has_own_tables(self) -> bool:
+        """One for each channel."""
+        return self.lookup is not None and not self.lookup.is_shared
+
+    @property
     def is_scores(self) -> bool:
         return self.bits == SCORE_BITS
 
     @cached_property
     def sources(self) -> list[int]:
-        return list(dict.fromkeys(operand.source for operand in self.operands))
+        added = [self.shortcut.source] if self.shortcut else []
+        return list(dict.fromkeys([*(operand.source for operand in self.operands), *added]))
+
+    @property
+    def stages(self) -> list[int]:
+        """The layers' maps that have the result's pixels, from that of the lanes' codes to the result."""
+        added = (self.shortcut.before, self.shortcut.padded) if self.shortcut else ()
+        found = (*added, self.lookup.before if self.lookup else None, self.result)
+        return [number for number in found if number is not None]
+
+    @property
+    def stored_bits(self) -> int:
+        return self.shortcut.bits if self.shortcut else self.bits
 
     @cached_property
     def patterns(self) -> list[Pattern]:
@@ -187,7 +227,7 @@ class Task:
 
     def layout(self, lanes: int, shape: Shape | None = None) -> Layout:
         """Of the result, or of a map of another `shape` with the same codes."""
-        return map_layout(shape or self.shape, self.bits, lanes)
+        return map_layout(shape or self.shape, self.stored_bits, lanes)
 
     def sum_spans(self, axis: int, results: Spans) -> Spans:
         """The sums behind those results. A trace shows a fused layer whole, so none is left out."""
@@ -209,7 +249,14 @@ class Task:
         return clipped(spans, operand.shape[axis])
 
     def source_spans(self, source: int, axis: int, results: Spans) -> Spans:
-        """What all operands need of a source. Unless it is gathered, neighbours' spans leave no pixel out."""
+        """What it needs of a source. Unless that is gathered, neighbours' spans leave no pixel out."""
+        if not self.shortcut or source != self.shortcut.source:
+            return self._operand_spans(source, axis, results)
+        if all(operand.source != source for operand in self.operands):
+            return results
+        return hull(self._operand_spans(source, axis, results), results)
+
+    def _operand_spans(self, source: int, axis: int, results: Spans) -> Spans:
         size = next(operand.shape[axis] for operand in self.operands if operand.source == source)
         if source in self.gathered:
             first, stop = self.gathered[source][axis]

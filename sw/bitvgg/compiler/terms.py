@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 from bitvgg_target.config import BEAT_BYTES, COLUMN_BITS, Config
 from bitvgg_target.cores import parameter_repeats_log2
-from bitvgg_target.isa import Form
-from bitvgg_target.layout import ceil_div
+from bitvgg_target.isa import Arithmetic, Form
+from bitvgg_target.layout import Layout, ceil_div
 
-from .encodings import Encoding
+from .encodings import Encoding, triple_digits
 from .geometry import Rect
 from .tasks import Operand
 
@@ -61,13 +61,32 @@ class Term:
         )
 
     @cached_property
+    def body_and_tail(self) -> tuple[Term, Term] | None:
+        """Where bytes leave at most three words for a pixel's last turn, which then takes half the steps."""
+        words, encoding = self.extent.words, self.encoding
+        cut = self.first_word + (self.turns[2] - 1) * STEP_SIZES[self.form][2]
+        is_short = words.start < cut and words.stop - cut <= STEP_SIZES[Form.TRIPLE][2]
+        if not (is_short and self.form == Form.PIXEL and encoding.arithmetic == Arithmetic.DIGITS):
+            return None
+        body, tail = (
+            self.extent._replace(words=own) for own in (range(words.start, cut), range(cut, words.stop))
+        )
+        return replace(self, extent=body), replace(
+            self, extent=tail, encoding=triple_digits(encoding.pad_code, encoding.offset)
+        )
+
+    @cached_property
     def steps(self) -> int:
         """Of one sum."""
+        if self.body_and_tail:
+            return sum(own.steps for own in self.body_and_tail)
         return math.prod(self.turns) * self.encoding.steps
 
     @cached_property
     def group_tiles(self) -> int:
         """Of one group's weights."""
+        if self.body_and_tail:
+            return sum(own.group_tiles for own in self.body_and_tail)
         return 1 if self.encoding.one_tile else math.prod(self.turns) * self.encoding.tiles
 
     @cached_property
@@ -96,3 +115,14 @@ class Part:
     region: Rect
     share: int
     terms: Sequence[Term]
+    skipped: int = 0
+
+    def only(self, group: int) -> Part:
+        """Its terms still hold the tiles of the `skipped` groups before that one."""
+        return replace(self, groups=range(group, group + 1), skipped=group - self.groups.start)
+
+    def words(self, layout: Layout) -> range:
+        """Of its groups in a map. If that has too few channels for them, any one word stands in."""
+        return range(
+            layout.group_words(self.groups[0]).start, layout.group_words(self.groups[-1]).stop
+        ) or range(1)

@@ -12,12 +12,14 @@ from bitvgg_target.config import Config
 from bitvgg_target.cores import AT_RESULT, PARAMETER_SPACING, parameter_tiles
 from bitvgg_target.isa import (
     INSTRUCTION_BEATS,
+    RESIDUAL_WORDS,
     RESULT_CREDITS,
     Compute,
     End,
     Instruction,
     LoadWeights,
     Move,
+    Residual,
     Store,
     Walk,
 )
@@ -57,10 +59,16 @@ def predict_timing(
     return Timing(round(sum(sum(causes.values()) for causes in replay.causes.values())), replay.causes)
 
 
+def result_pace(walk: Walk, residual: Residual | None) -> int:
+    """Cycles between results. A residual's words are read only while no step reads the banks."""
+    return max(walk.steps, walk.reads + residual.block.last_word + 1 if residual else 0)
+
+
 class _Started(NamedTuple):
     """A COMPUTE, and its STORE, with the cycles in which they were dispatched."""
 
     walk: Walk
+    residual: Residual | None
     compute: Compute
     at: float
     store: Store | None = None
@@ -76,7 +84,7 @@ class _Replay:
         self.reads = Channel(memory, memory.latency + 1, 1, wires)
         self.writes = Channel(memory, 2, memory.write_latency + 1, wires)
         self.now = self.walker_free = self.writer_free = self.parameters_free = 0.0
-        self.walk = Walk()
+        self.walk, self.residual = Walk(), Residual()
         self.loading: Loading | None = None
         self.storing: Storing | None = None
         self.started: _Started | None = None
@@ -89,7 +97,7 @@ class _Replay:
     def dispatch(self, instruction: Instruction) -> None:
         is_end, is_store = isinstance(instruction, End), isinstance(instruction, Store)
         is_load = isinstance(instruction, Move) and not is_store
-        if not is_store and not isinstance(instruction, Walk):
+        if not is_store and not isinstance(instruction, Walk | Residual):
             self._finish_work()
         self.now = max(
             self.now + _DISPATCH,
@@ -105,8 +113,11 @@ class _Replay:
             self._charge(self.layer, "result writing", self.now if is_end else self.writes.quiet)
         if isinstance(instruction, Walk):
             self.walk = instruction
+        elif isinstance(instruction, Residual):
+            self.residual = instruction
         elif isinstance(instruction, Compute):
-            self.started = _Started(self.walk, instruction, self.now)
+            residual = self.residual if instruction.reads_residual else None
+            self.started = _Started(self.walk, residual, instruction, self.now)
         elif isinstance(instruction, Store) and self.started:
             self.started = self.started._replace(store=instruction, store_at=self.now)
         elif isinstance(instruction, Move):
@@ -136,25 +147,30 @@ class _Replay:
         """Left as late as possible, since the load that it follows depends on the fetches meanwhile."""
         if not self.started:
             return
-        (walk, compute, at, store, store_at), self.started = self.started, None
-        self.times = next(self.stands_for, 1)
-        arrivals = self._compute(walk.steps, compute, at)
+        (walk, residual, compute, at, store, store_at), self.started = self.started, None
+        self.times, pace = next(self.stands_for, 1), result_pace(walk, residual)
+        added = residual.block.last_word + 1 if residual else 0
+        # A result's residual is read before its steps, and the pace counts some of those cycles.
+        arrivals = self._compute(pace, compute, at, added + walk.steps - pace if added else 0)
         if not store:
             return
-        if (held := compute.results - RESULT_CREDITS) > 0:
+        credits = min(RESULT_CREDITS, RESIDUAL_WORDS // max(added, 1))
+        if (held := compute.results - credits) > 0:
             credited = store_at + STORE_TO_WORD + store.block.last_word + _CREDIT_RETURN
-            arrivals.append(Arrival(RESULT_CREDITS, credited + walk.steps - 1 + _STEP_TO_WRITER, walk.steps))
-            self.walker_free = max(self.walker_free, credited + held * walk.steps)
-        self.storing = Storing(store, store_at, arrivals, self.writes)
+            arrivals.append(Arrival(credits, credited + pace - 1 + _STEP_TO_WRITER, pace))
+            self.walker_free = max(self.walker_free, credited + held * pace)
+        self.storing = Storing(
+            store, store_at, arrivals, self.writes, residual.addition if residual else None
+        )
         self.writer_free = self.storing.free
-        self.walker_free = max(self.walker_free, self._written(RESULT_CREDITS) + walk.steps)
+        self.walker_free = max(self.walker_free, self._written(credits) + pace)
         self._charge(self.layer, "result writing", self.walker_free)
 
     def _written(self, unwritten: int) -> float:
         """When the walker knows that no more than so many results are still to be written."""
         return self.storing.all_but(unwritten) + _CREDIT_RETURN if self.storing else 0
 
-    def _compute(self, per_result: int, compute: Compute, at: float) -> list[Arrival]:
+    def _compute(self, per_result: int, compute: Compute, at: float, lead: int) -> list[Arrival]:
         groups, rows, columns = compute.last_group + 1, compute.last_row + 1, compute.last_column + 1
         per_row = per_result * columns
         per_group = self.header + max(rows * per_row, PARAMETER_SPACING - 1)
@@ -166,7 +182,8 @@ class _Replay:
         if not compute.resume:
             ready = max(ready, self.parameters_free) + self.header
         # The earliest cycle in which some of the rows can start, counted through all the groups.
-        starts = [(0, ready), (0, self._written(compute.unwritten)), (1, self._written(0))]
+        written = max(self._written(compute.unwritten), at + _COMPUTE_TO_STEP)
+        starts = [(0, ready), (0, written + lead), (1, self._written(0))]
         if compute.rows_needed and self.loading:
             starts += self.loading.row_starts(compute.rows_needed, compute.more_rows, groups * rows)
         first_end = max(cycle + (rows - row) * per_row for row, cycle in starts if row < rows)

@@ -1,24 +1,34 @@
-"""The WALK and the COMPUTE that carry out a term."""
+"""The WALK that carries out a term, and the addition that follows it."""
 
 from itertools import product
 
 from bitvgg_golden.maps import Shape
-from bitvgg_target.isa import MAX_EXTENT, Finish, Form, Walk, thirds
+from bitvgg_target.isa import (
+    ADDITION_FACTOR_BITS,
+    ADDITION_SHIFT,
+    ADDITION_SUM_BITS,
+    MAX_EXTENT,
+    Addition,
+    Finish,
+    Form,
+    Walk,
+    thirds,
+)
 from bitvgg_target.layout import Layout
 
 from .encodings import Encoding
-from .tasks import POINT, Task
-from .terms import STEP_SIZES, Term
+from .tasks import POINT, FusedAddition, Task
+from .terms import STEP_SIZES, Part, Term
 
 # The taps that a lane on DSPs multiplies.
 _OWN_TAPS = {Form.SQUARE: 0b111111111, Form.PIXEL: 0b1, Form.TRIPLE: 0b11}
 
 
-def walk_for(task: Task, term: Term, source: Layout, pooled: bool) -> Walk:
-    """Unless `pooled`, it gives the sums of a fused task as they are before its pool."""
+def walk_for(task: Task, term: Term, source: Layout, pooled: bool, bits: int) -> Walk:
+    """Its codes take so many `bits`. Unless `pooled`, they are those of a fused task before its pool."""
     pool, stride, encoding = task.pool_window if pooled else POINT, strides(task, term), term.encoding
     rows, columns, words = term.turns
-    bottom, right, last_words = _last_taps(term)
+    bottom, right, last_words = _last_taps(term.body_and_tail[1] if term.body_and_tail else term)
     first_place, both, neither = _factors(encoding)
     return Walk(
         row_hop=thirds(pool.stride[0] * stride[0]),
@@ -35,6 +45,7 @@ def walk_for(task: Task, term: Term, source: Layout, pooled: bool) -> Walk:
         last_kernel_column=columns - 1,
         last_word=(encoding.steps if encoding.is_channelwise else words) - 1,
         last_plane=0 if encoding.is_channelwise else encoding.steps - 1,
+        triple_tail=term.body_and_tail is not None,
         bottom_taps=bottom,
         right_taps=right,
         last_word_taps=last_words,
@@ -46,9 +57,28 @@ def walk_for(task: Task, term: Term, source: Layout, pooled: bool) -> Walk:
         folds_log2=encoding.folds.bit_length() - 1,
         both_factor=both,
         neither_factor=neither,
-        finish=Finish(unclamped=True, bits_log2=3)
-        if task.is_scores
-        else Finish(task.code_range[1], task.code_range[0], bits_log2=max(task.bits, 2).bit_length() - 1),
+        finish=Finish(unclamped=True, bits_log2=3) if task.is_scores else finish_for(task.code_range, bits),
+    )
+
+
+def finish_for(code_range: tuple[int, int], bits: int) -> Finish:
+    return Finish(code_range[1], code_range[0], bits_log2=max(bits, 2).bit_length() - 1)
+
+
+def addition_for(
+    shortcut: FusedAddition, part: Part, source: Layout, made: Layout, only_pads: bool
+) -> Addition:
+    """If it `only_pads`, it gives the residual itself, with the channels that it lacks."""
+    factors, addend = ((0, 1 << ADDITION_SHIFT), 0) if only_pads else (shortcut.factors, shortcut.addend)
+    return Addition(
+        result_factor=factors[0] % 2**ADDITION_FACTOR_BITS,
+        residual_factor=factors[1] % 2**ADDITION_FACTOR_BITS,
+        addend=addend % 2**ADDITION_SUM_BITS,
+        residual_bits_log2=source.bits.bit_length() - 1,
+        channels=source.group_channels(part.groups[0]),
+        pad_code=shortcut.pad_code,
+        last_quarter=len(made.group_words(part.groups[0])) * 8 // made.bits - 1,
+        finish=finish_for((0, 2**made.bits - 1) if only_pads else shortcut.code_range, made.bits),
     )
 
 

@@ -14,7 +14,7 @@ from bitvgg_sim.backends.c_host.backend import MOST_SLOTS, start
 from bitvgg_sim.backends.cache_model import CachedBuffer
 from bitvgg_sim.backends.protocol import Fault
 from bitvgg_target.config import CONFIGS
-from bitvgg_target.isa import Instruction, Opcode, decode, encode
+from bitvgg_target.isa import Store, decode, encode
 from bitvgg_target.registers import Control, Register, Status
 from support.c_programs import TINY, every_width_model, sanitized
 from support.pynq_board import images_for, is_right, small_model, spilling_model
@@ -81,8 +81,9 @@ def edit_program(change):
     return spoil
 
 
-def with_unknown_opcode(program):
-    return replace(program, code=encode([Instruction(max(Opcode) + 1), *decode(program.code)]))
+def with_a_store_of_nothing(program):
+    *work, end = decode(program.code)
+    return replace(program, code=encode([*work, Store(), end]))
 
 
 def without_room_to_write(backend, patch):
@@ -95,7 +96,7 @@ FAULTS = {
     "stalled on the writes": lambda backend, _: backend.bus.set_faults(Fault.STALL_WRITES),
     "refused a read": lambda backend, _: backend.bus.set_faults(Fault.REFUSE_READS),
     "refused a write": lambda backend, _: backend.bus.set_faults(Fault.REFUSE_WRITES),
-    "the design has hung": edit_program(with_unknown_opcode),
+    "the design has hung": edit_program(with_a_store_of_nothing),
     "outside its buffer": without_room_to_write,
     "something else reset": abort_in_mid_run,
 }

@@ -84,7 +84,10 @@ def test_a_chain_is_as_long_as_is_allowed_and_ends_at_an_output():
     model = model_of((30, 30, 1), *[blank_conv(1, 1, (1, 1))] * (MAX_CHAINED_TASKS + 1))
     assert len(scheduled(model, CRAMPED)) == 2
     assert len(scheduled(replace(model, layers=model.layers[1:]), CRAMPED)) == 1
-    assert [len(segment.tasks) for segment in scheduled(model, CRAMPED, outputs=[2])] == [2, 3]
+    assert [len(segment.tasks) for segment in scheduled(model, CRAMPED, outputs=[2])] == [
+        2,
+        MAX_CHAINED_TASKS - 1,
+    ]
 
 
 @pytest.mark.parametrize(("width", "is_kept"), [(MAX_EXTENT, True), (MAX_EXTENT + 1, False)])

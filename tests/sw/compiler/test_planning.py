@@ -144,7 +144,16 @@ def test_steps_and_tiles_grow_with_the_weight_bits_and_no_faster(bits):
 
 @pytest.mark.parametrize(
     ("inputs", "outputs", "steps", "tiles"),
-    [(72, 17, 8, 2), (72, 16, 4, 4), (72, 8, 2, 2), (25, 32, 8, 2), (24, 32, 4, 4), (24, 16, 2, 2)],
+    [
+        (72, 17, 8, 2),
+        (72, 16, 4, 4),
+        (72, 8, 2, 2),
+        (25, 32, 8, 2),
+        (24, 32, 4, 1),
+        (24, 16, 2, 2),
+        (96, 32, 12, 3),
+        (97, 32, 16, 4),
+    ],
 )
 def test_bytes_take_fewer_steps_where_lanes_or_taps_are_left_over(inputs, outputs, steps, tiles):
     (term,) = last_terms(model_of((9, 9, inputs), blank_conv(inputs, outputs, (1, 1), weight_bits=8)))

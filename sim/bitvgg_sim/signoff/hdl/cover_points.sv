@@ -4,6 +4,8 @@
 `define T bitvgg_top
 `define E bitvgg_top.engine
 `define ALIGNER `E.loader.aligner
+`define ADDER `E.writer.adder
+`define READER `E.compute_unit.reader
 `define PACER `E.compute_unit.pacer
 `define POOL `E.compute_unit.pool
 `define WALKER `E.compute_unit.walker
@@ -17,6 +19,11 @@ module cover_points;
   `POINT(walker_waits_for_loaded_rows, walking && !`PACER.has_rows)
   `POINT(walker_waits_for_written_results, walking && !`PACER.is_written)
   `POINT(walker_waits_between_parameters, walking && `WALKER.is_parameters && !`WALKER.reads_parameters)
+  `POINT(walker_waits_for_a_residual, walking && `PACER.ready && !`WALKER.ready)
+  `POINT(residual_read_beside_a_step, running && `READER.reads && `E.step_valid)
+  `POINT(residual_queue_full, running && `READER.active && `READER.words_owed == `RESIDUAL_WORDS)
+  `POINT(residuals_of_two_computations_queued, running && `READER.start && `READER.words_owed != 0)
+  `POINT(adder_waits_for_room, running && `ADDER.active && `ADDER.result_valid && !`ADDER.quarter_taken)
   `POINT(row_loaded_as_a_row_ends, walking && `PACER.following && `PACER.row_done && `PACER.row_loaded)
   `POINT(result_taken_as_a_computation_starts, running && `PACER.start && `PACER.result_taken)
   `POINT(pool_skips_padding, running && `POOL.codes_coming && !`POOL.counts)
@@ -66,6 +73,8 @@ bind bitvgg_top cover_points cover_points ();
 `undef WALKER
 `undef POOL
 `undef PACER
+`undef READER
+`undef ADDER
 `undef ALIGNER
 `undef E
 `undef T

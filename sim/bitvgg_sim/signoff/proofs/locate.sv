@@ -1,19 +1,19 @@
 // With the window: each tap gets the word of the bank that `isa.Block` puts it in, or the pad code if it lies
 // outside. That bank is given the tap's address, so no two taps want the same one. Each place of a byte is
-// dealt the digit that it asks for.
+// dealt the digit that it asks for. A step with the same words as the last keeps them.
 `include "bitvgg_defs.vh"
 
 module locate_proof (
-    input wire                        clk,
+    input wire                        clk, same_words,
     input wire [  `POSITION_BITS-1:0] at,
     input wire [                 1:0] tap_row, tap_column,
     input wire [                 7:0] pad_byte, digits,
-    input wire [`TAPS*`WORD_BITS-1:0] words
+    input wire [`TAPS*`WORD_BITS-1:0] words, kept
 );
   localparam A = `MAP_ADDRESS_BITS, C = `COORDINATE_BITS, W = `WORD_BITS;
 
   wire [`LOCATION_BITS-1:0] location;
-  wire [`TAPS*W-1:0] taps, dealt;
+  wire [`TAPS*W-1:0] by_row, taps, dealt;
 
   bitvgg_locate locate (.clk(clk), .at(at), .out(location));
   bitvgg_window window (.rows(location[`LOCATION_ROWS]), .columns(location[`LOCATION_COLUMNS]), .*);
@@ -55,10 +55,11 @@ module locate_proof (
   always @* begin
     assume (y[1:0] < 3 && x[1:0] < 3 && tap_row < 3 && tap_column < 3);
     words_run_from_a_multiple_of_three: assume (deep == 0 || ninth % 4'd3 == 4'd0);
-    gets_its_word: assert (given == (wanted[t] && is_inside ? stored : {(W / 8) {pad_byte}}));
+    keeps_its_words: assert (!same_words || by_row == kept);
+    gets_its_word: assert (same_words || given == (wanted[t] && is_inside ? stored : {(W / 8) {pad_byte}}));
     its_bank_has_its_address: assert (asked == address);
     knows_the_first_tap: assert (t != 0 || location[`LOCATION_STARTS_INSIDE] == is_inside);
-    reads_a_pixel: cover (wanted[t] && is_inside && t == 8 && bank == 0 && form == `FORM_PIXEL);
+    reads_a_pixel: cover (!same_words && wanted[t] && is_inside && t == 8 && bank == 0 && form == `FORM_PIXEL);
     reads_padding: cover (wanted[t] && !is_inside && location[`LOCATION_STARTS_INSIDE]);
   end
 endmodule

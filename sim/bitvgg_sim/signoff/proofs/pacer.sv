@@ -6,7 +6,7 @@ module pacer_proof (
     input wire       clk, reset, start, row_done, result_made, result_taken, load_start, loading, row_loaded,
     input wire [5:0] any_compute
 );
-  wire rst, started, ready;
+  wire rst, started, ready, says_written;
   wire [1:0] unwritten, rows_needed, more_rows;
   reg [`COMPUTE_BITS-1:0] compute;
 
@@ -19,7 +19,7 @@ module pacer_proof (
 
   proof_reset resets (clk, reset, rst);
   proof_steady #(6) fields (clk, start, any_compute, {unwritten, rows_needed, more_rows}, started);
-  bitvgg_pacer pacer (.*);
+  bitvgg_pacer pacer (.is_written(says_written), .*);
 
   reg walking, load_known = 1'b0, follows, first_row;
   reg [3:0] owed, earlier, loaded, needed;
@@ -47,6 +47,7 @@ module pacer_proof (
     if (!rst) never_overflows: assert (owed <= `RESULT_CREDITS);
     if (!rst && walking && !start) begin
       waits_exactly_when_it_must: assert (ready == (has_credit && has_rows && is_written));
+      says_when_it_is_written: assert (says_written == is_written);
       waits_for_a_credit: cover (!has_credit && has_rows && is_written);
       waits_for_a_later_row: cover (has_credit && !has_rows && is_written && !first_row);
       second_row_waits_for_a_write: cover (has_credit && has_rows && !is_written && !first_row);
