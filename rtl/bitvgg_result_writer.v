@@ -43,7 +43,8 @@ module bitvgg_result_writer (
 
   wire adds = instruction[`STORE_ADDS_RESIDUAL];
   wire quarter_taken, last_quarter, sum_valid;
-  wire [`WORD_BITS-1:0] sum, head_word = head[word_index*`WORD_BITS+:`WORD_BITS];
+  wire [`WORD_BITS-1:0] sum;
+  wire [`WORD_BITS-1:0] head_word = head[word_index*`WORD_BITS+:`WORD_BITS];
 
   wire moves = map_ready && (!word_valid || word_ready);
   wire free = active && moves;

@@ -174,11 +174,12 @@ def test_the_waveform_holds_the_failing_layer_from_its_first_step(validate):
 def test_every_operator_has_a_waveform_with_the_signals_that_the_manual_names(tiny):
     graph = every_operator(np.random.default_rng(0), tiny.config)
     model = graph.model()
+    fused = {"pool1": -1, "conv4": 1, "add2": -1, "table1": -1}
     for number, name in enumerate(model.layer_names):
         mismatch = Mismatch(0, name, (0, 0), 0, 0, 1, traced=True)
         record_layer(model, tiny.config, graph.images[:1], mismatch, Path("layer.vcd"))
         waveform = Path("layer.vcd").read_text()
-        assert max(values(waveform, "oldest_layer")) == number - (name in ("pool1", "table1")), name
+        assert max(values(waveform, "oldest_layer")) == number + fused.get(name, 0), name
         assert 1 in values(waveform, "result_valid"), name
     assert all(values(waveform, signal) for signal in ("step", "taps", "running", "codes", "result"))
 

@@ -24,7 +24,11 @@ FAULTS = {
     "accumulate": ("accumulate", "resume ? resumed : bias", "resume ? bias : resumed"),
     "requantize": ("requantize", re.compile(r"< (p\d_finish_bottom)"), r"> \1"),
     "pool_core": ("pool_core", "(empty && !counts)", "(empty && !codes_coming)"),
-    "residual_reader": ("residual_reader", "active && may_read && !words_owed[COUNT_BITS-1]", "active && may_read"),
+    "residual_reader": (
+        "residual_reader",
+        "active && may_read && !words_owed[COUNT_BITS-1]",
+        "active && may_read",
+    ),
     "adder": ("adder", "(ends_residual && !ends_pixel)", "ends_residual"),
     "add": ("add", re.compile(r"< (p\d_how_finish_bottom)"), r"> \1"),
     "axi_lite": ("axi_lite", " && !write && !s_axi_bvalid", " && !write"),

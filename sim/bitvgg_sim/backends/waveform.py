@@ -26,12 +26,8 @@ MOST_CYCLES = 50_000
 def record_layer(model: Model, config: Config, images: Array, mismatch: Mismatch, path: Path) -> None:
     """Write a VCD of the cycles that go to the mismatch's layer, in the kind of run that showed it."""
     plan, number = quickest_plan(model, config), model.layer_names.index(mismatch.layer) + 1
-    # A fused pool or table runs inside the layer before it.
-    task = next(
-        task
-        for task in plan.tasks
-        if number in (task.result, task.unpooled, task.lookup and task.lookup.before)
-    )
+    # A fused pool, addition or table runs inside another layer's task.
+    task = next(task for task in plan.tasks if number in (task.unpooled, *task.stages))
     flags = ["--trace-vcd", "--no-trace-params", "--timescale", "1ns/1ps"]
     files = [verilator_bus.HARNESS / name for name in ("waveform.vlt", "layer_watch.sv")]
     simulator = verilator_bus.build(Design(config), "waveform", flags, files)
