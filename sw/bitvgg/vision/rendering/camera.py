@@ -55,8 +55,8 @@ class Camera:
         return self.moved(zoom, rng.uniform(0, frame - (most - least) * zoom) - least * zoom)
 
 
-def tilted(angles: Array) -> Array:
-    return cv2.Rodrigues(np.append(angles.clip(-0.6, 0.6), 0))[0]
+def tilted(angles: Array, steepest: float = 0.6) -> Array:
+    return cv2.Rodrigues(np.append(angles.clip(-steepest, steepest), 0))[0]
 
 
 def silhouette_of(*polygons: Array) -> Array:

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from bitvgg_golden.maps import Array
 
 from ...pictures.boxes import Box
-from .camera import lattice
+from .camera import FOOTPRINT, Camera, lattice
 from .scenery import HEIGHT, SQUARE, WIDTH, any_colour, circle, fill, stroke, surface, translucent, turned
 
 FRAME = np.array([WIDTH, HEIGHT])
@@ -53,6 +53,15 @@ def draw_mat(scene: Array, rng: Generator) -> None:
             stroke(canvas, turned(np.array(lines) * pitch, angle) + centre, ink, 1, closed=False)
 
 
+def draw_light_table(scene: Array, camera: Camera, rng: Generator) -> None:
+    """A dark room, with one lit panel under the camera's plate."""
+    scene[:] = cv2.convertScaleAbs(scene, alpha=rng.uniform(0.02, 0.25))
+    panel = SQUARE * FOOTPRINT / 2 * rng.uniform(1.1, 2.5, 2) + rng.normal(0, 8, 2)
+    colour = np.array(any_colour(rng)) if rng.random() < 0.4 else rng.uniform(0, 255, 3)
+    with translucent(scene, 1, blur=rng.uniform(1, 9)) as canvas:
+        fill(canvas, camera(panel, 0), tuple(colour))
+
+
 def draw_jumble(scene: Array, filling: Array, rng: Generator) -> None:
     """Equipment and cables: shapes of every size that hide each other, some cut from `filling`."""
     upright, window = rng.uniform(0, np.pi) * rng.integers(2), np.zeros(scene.shape[:2], np.uint8)
@@ -63,6 +72,10 @@ def draw_jumble(scene: Array, filling: Array, rng: Generator) -> None:
         fill(scene, shape, any_colour(rng))
         fill(window, shape, (255 * (rng.random() < 0.3),))
     cv2.copyTo(filling, window, scene)
+    draw_cables(scene, rng)
+
+
+def draw_cables(scene: Array, rng: Generator) -> None:
     for _ in range(rng.integers(4)):
         headings = rng.uniform(0, 2 * np.pi) + rng.normal(0, 0.04, 40).cumsum().cumsum() / 4
         cable = (10 * np.stack([np.cos(headings), np.sin(headings)], 1)).cumsum(0) + rng.uniform(0, FRAME)

@@ -10,8 +10,21 @@ from numpy.random import Generator
 from bitvgg_golden.maps import Array
 
 from .camera import FOOTPRINT, Camera, lattice, outline, silhouette_of
-from .scenery import BLACK, SQUARE, WHITE, Colour, any_colour, circle, fill, stroke, translucent, turned
+from .scenery import (
+    BLACK,
+    SQUARE,
+    WHITE,
+    Colour,
+    any_colour,
+    circle,
+    draw_glints,
+    fill,
+    stroke,
+    translucent,
+    turned,
+)
 
+DARK_SHARE = 0.25
 _RACK_COLOURS = ((25, 25, 28), (40, 90, 200), (230, 200, 40), (60, 160, 90), (200, 50, 50), (225, 225, 225))
 _TIP_COLOURS = (
     (235, 235, 230),
@@ -39,14 +52,33 @@ def draw_tip_rack(scene: Array, camera: Camera, rng: Generator) -> None:
     _fill_all(scene, camera(tips + circle(6) * radius * 0.3, top), any_colour(rng), rng.uniform(0.4, 1))
 
 
+def draw_dark_tip_rack(scene: Array, camera: Camera, rng: Generator) -> None:
+    """Clear tips in a black rack, which show only as dim rings."""
+    height, grey = rng.uniform(35, 62), rng.uniform(8, 55)
+    _draw_block(scene, camera, height, rng, colour=_shaded(np.full(3, grey), rng, 2))
+    centres, ring = lattice(12, 8)[:, None] * 9, circle(12) * rng.uniform(2.6, 3.6)
+    holes = camera(centres + ring, height)
+    _fill_all(scene, holes, BLACK, rng.uniform(0.3, 1))
+    used = np.linspace(0, 1, len(centres))[:: rng.choice([-1, 1])] < rng.uniform(-0.3, 2)
+    collars = camera(centres[used] + ring, height + rng.uniform(3, 10))
+    for rings, opacity in ((holes, 0.2), (collars, 0.5)):
+        with translucent(scene, rng.uniform(0.1, 1) * opacity) as canvas:
+            stroke(canvas, rings, WHITE, camera.scale * rng.uniform(0.4, 1))
+    draw_glints(scene, collars if len(collars) else holes, camera.scale, rng)
+
+
 def draw_tube_rack(scene: Array, camera: Camera, rng: Generator) -> None:
     """Dark holes far apart, and capped tubes in some of them."""
     height = rng.uniform(25, 50)
-    _draw_block(scene, camera, height, rng)
+    dark = _shaded(np.full(3, rng.uniform(10, 60)), rng, 3) if rng.random() < DARK_SHARE else None
+    _draw_block(scene, camera, height, rng, colour=dark)
     columns, rows = rng.choice([(3, 2), (5, 3), (6, 4), (8, 4), (10, 5)])
     pitch = (FOOTPRINT - rng.uniform(4, 16)) / (columns, rows)
     centres, radius = lattice(columns, rows)[:, None] * pitch, pitch.min() * rng.uniform(0.24, 0.33)
-    _fill_all(scene, camera(centres + circle() * radius, height), BLACK, rng.uniform(0.6, 0.95))
+    holes = camera(centres + circle() * radius, height)
+    _fill_all(scene, holes, BLACK, rng.uniform(0.6, 0.95))
+    if dark:
+        draw_glints(scene, holes, camera.scale, rng)
     tubes, cap = centres[rng.random(len(centres)) < rng.uniform(0.15, 1.1)], _rack_colour(rng)
     for level in (3, 7, 11):
         _fill_all(scene, camera(tubes + circle() * radius, height + level), (215, 215, 210), 0.4)
@@ -115,13 +147,14 @@ def draw_storage_box(scene: Array, camera: Camera, rng: Generator) -> None:
 
 # Each with its share. Tip racks are the most like plates.
 LOOKALIKES: dict[Callable[[Array, Camera, Generator], None], float] = {
-    draw_tip_rack: 0.35,
+    draw_tip_rack: 0.33,
+    draw_dark_tip_rack: 0.14,
     draw_tube_rack: 0.15,
-    draw_storage_box: 0.15,
-    draw_keyboard: 0.12,
-    draw_reservoir: 0.1,
-    draw_grid: 0.07,
-    draw_checkerboard: 0.06,
+    draw_storage_box: 0.11,
+    draw_keyboard: 0.08,
+    draw_reservoir: 0.08,
+    draw_grid: 0.06,
+    draw_checkerboard: 0.05,
 }
 
 
@@ -129,12 +162,21 @@ def draw_lookalike(scene: Array, camera: Camera, rng: Generator) -> None:
     list(LOOKALIKES)[rng.choice(len(LOOKALIKES), p=list(LOOKALIKES.values()))](scene, camera, rng)
 
 
-def _draw_block(scene: Array, camera: Camera, height: float, rng: Generator, opacity: float = 1) -> None:
-    top, colour = camera(outline(rng.uniform(1, 5)), height), _rack_colour(rng)
+def _draw_block(
+    scene: Array,
+    camera: Camera,
+    height: float,
+    rng: Generator,
+    opacity: float = 1,
+    colour: Colour | None = None,
+) -> None:
+    """With a `colour`, all of it has that one."""
+    is_plain = colour is not None or rng.random() < 0.6
+    top, colour = camera(outline(rng.uniform(1, 5)), height), colour or _rack_colour(rng)
     with translucent(scene, rng.uniform(0, 0.5) * opacity, blur=rng.uniform(5, 25)) as canvas:
         fill(canvas, camera(outline(0) + rng.normal(0, 3, 2), 0), BLACK)
     with translucent(scene, opacity) as canvas:
-        sides = _shaded(np.multiply(colour, 0.7), rng) if rng.random() < 0.6 else any_colour(rng)
+        sides = _shaded(np.multiply(colour, 0.7), rng) if is_plain else any_colour(rng)
         fill(canvas, silhouette_of(camera(outline(0), 0), top), sides)
         fill(canvas, top, colour)
     with translucent(scene, rng.uniform(0.1, 0.6)) as canvas:
@@ -151,5 +193,5 @@ def _rack_colour(rng: Generator) -> Colour:
     return _shaded(rng.choice(_RACK_COLOURS), rng) if rng.random() < 0.8 else any_colour(rng)
 
 
-def _shaded(colour: Array, rng: Generator) -> Colour:
-    return tuple((colour + rng.normal(0, 10, 3)).clip(0, 255))
+def _shaded(colour: Array, rng: Generator, deviation: float = 10) -> Colour:
+    return tuple((colour + rng.normal(0, deviation, 3)).clip(0, 255))

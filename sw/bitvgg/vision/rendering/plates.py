@@ -109,7 +109,7 @@ def draw_plate(
     if plastic and not clear:
         _shade_wells(scene, rims, rng)
     if rng.random() < 0.6:
-        _pour(scene, floors, rng)
+        pour(scene, floors, rng)
 
     # Clear plastic shows only where it bends light: each wall is a dark line beside a bright one.
     contrast, wall = rng.uniform(0.2, 0.95), camera.scale * rng.uniform(0.3, 0.9)
@@ -146,7 +146,7 @@ def _shade_wells(scene: Array, rims: Array, rng: Generator) -> None:
         canvas[shadows > 127] = BLACK
 
 
-def _pour(scene: Array, wells: Array, rng: Generator) -> None:
+def pour(scene: Array, wells: Array, rng: Generator) -> None:
     """One medium, or a dilution between two, in some or all of the wells."""
     first, second = rng.choice(_MEDIA, 2) + rng.normal(0, 20, (2, 3))
     mixes = rng.random(len(wells)) * rng.integers(2)

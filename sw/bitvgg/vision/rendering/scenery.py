@@ -40,6 +40,23 @@ def stroke(canvas: Array, lines: Array, colour: Colour, width: float, closed: bo
     cv2.polylines(canvas, list(_fixed_point(lines)), closed, colour, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
 
 
+def covered(scene: Array, polygons: Array) -> Array:
+    """How much of each pixel lies in one of `polygons`, which do not overlap."""
+    mask = np.zeros(scene.shape[:2], np.uint8)
+    cv2.fillPoly(mask, list(_fixed_point(polygons)), WHITE, cv2.LINE_AA, _SUBPIXEL_BITS)
+    return mask * np.float32(1 / 255)
+
+
+def draw_glints(scene: Array, rings: Array, scale: float, rng: Generator) -> None:
+    """A lamp shows on the same arc of each ring that lies near its mirror image."""
+    centres = rings.mean(1)
+    distances = np.linalg.norm(centres - rng.choice(centres), axis=1) * rng.uniform(0.7, 1.3, len(rings))
+    lit = np.roll(rings[distances < rng.uniform(5, 120) * scale], rng.integers(rings.shape[1]), 1)
+    with translucent(scene, rng.uniform(0, 0.95)) as canvas:
+        arcs = lit[:, : max(2, round(rings.shape[1] * rng.uniform(0.1, 0.5)))]
+        stroke(canvas, arcs, WHITE, scale * rng.uniform(0.4, 1.2), closed=False)
+
+
 def circle(points: int = 20) -> Array:
     angles = np.linspace(0, 2 * np.pi, points, endpoint=False)
     return np.stack([np.cos(angles), np.sin(angles)], 1)

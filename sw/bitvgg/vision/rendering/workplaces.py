@@ -17,20 +17,42 @@ from bitvgg_golden.maps import Array
 from ...pictures.boxes import Box, Labelled
 from ...pictures.images import image_files, read_image
 from ...pictures.preprocess import BACKGROUND
-from .camera import FOOTPRINT, Camera, lattice, outline, tilted
+from .camera import FOOTPRINT, TALLEST, Camera, lattice, outline, tilted
+from .clear_plates import draw_hazy_plate
 from .files import write_rendered
-from .grounds import FRAME, draw_jumble, draw_mat, metal, part_of
+from .grounds import FRAME, draw_cables, draw_jumble, draw_light_table, draw_mat, metal, part_of
 from .lookalikes import draw_lookalike
 from .plates import LAYOUTS, Plastic, draw_plate
-from .scenery import WIDTH, any_colour, bench, circle, fill, photographed, stroke, turned
+from .scenery import (
+    SQUARE,
+    WHITE,
+    WIDTH,
+    any_colour,
+    bench,
+    circle,
+    fill,
+    photographed,
+    stroke,
+    translucent,
+    turned,
+)
 
 # A plate's length, as a share of the frame's width.
 LEAST_SHARE, CROWDED_SHARE = 0.1, 0.45
-DECK_SHARE, PHOTOGRAPH_SHARE, PLATE_SHARE = 0.3, 0.25, 0.6
-JUMBLE_SHARE, MAT_SHARE = 0.35, 0.2
+# Shares of the scenes.
+DECK_SHARE, PHOTOGRAPH_SHARE, JUMBLE_SHARE, MAT_SHARE = 0.35, 0.25, 0.35, 0.2
+LIGHT_TABLE_SHARE, CABLE_SHARE, DIM_SHARE, TINTED_SHARE = 0.07, 0.12, 0.08, 0.08
+# Shares of the things.
+PLATE_SHARE, GLARE_SHARE, STEEP_SHARE = 0.6, 0.12, 0.2
+# Of the clear plates.
+HAZY_SHARE = 0.45
+# Millimetres around a thing that it may draw on. A tall rack leans far out.
+PLATE_MARGIN, LOOKALIKE_MARGIN = 12, 35
 # Things are drawn with at least so many pixels to a millimetre, since a line is never thinner than one.
 LEAST_DETAIL = 2
-PLASTICS: tuple[Plastic, ...] = ("clear", "clear", "clear", "white", "white", "black")
+PLASTICS: dict[Plastic, float] = {"clear": 0.64, "white": 0.26, "black": 0.1}
+# Labs use 96 wells most, and those plates are the most like racks.
+LABELS = (*LAYOUTS, "96-well")
 # Of scikit-image, whose `data` module credits each.
 PHOTOGRAPHS = (
     *("astronaut.png", "brick.png", "camera.png", "chelsea.png", "coffee.png", "coins.png", "grass.png"),
@@ -53,7 +75,11 @@ def render_workplace(rng: Generator, photographs: Sequence[Path]) -> tuple[Array
     on_deck = rng.random() < DECK_SHARE
     scene = _ground(rng, photographs, on_deck)
     cameras = _draw_deck(scene, rng) if on_deck else _scattered(rng)
+    if cameras and not on_deck and rng.random() < LIGHT_TABLE_SHARE:
+        draw_light_table(scene, cameras[0], rng)
     things = [_draw_thing(scene, camera, rng) for camera in cameras]
+    if rng.random() < CABLE_SHARE:
+        draw_cables(scene, rng)
     return _compressed(_developed(photographed(_shaken(scene, rng), rng), rng), rng), things
 
 
@@ -75,24 +101,42 @@ def _ground(rng: Generator, photographs: Sequence[Path], on_deck: bool) -> Array
 
 
 def _draw_thing(scene: Array, camera: Camera, rng: Generator) -> Labelled:
-    with _magnified(scene, camera) as (canvas, close, zoom):
-        if rng.random() < PLATE_SHARE:
-            label = str(rng.choice(list(LAYOUTS)))
-            # Plates for PCR, and those with round bottoms, show smaller wells.
-            layout = replace(LAYOUTS[label], diameter=LAYOUTS[label].diameter * rng.uniform(0.88, 1.04))
-            box = draw_plate(canvas, layout, rng, close, PLASTICS[rng.integers(len(PLASTICS))]).box
+    is_plate = rng.random() < PLATE_SHARE
+    with _magnified(scene, camera, PLATE_MARGIN if is_plate else LOOKALIKE_MARGIN) as (canvas, close, zoom):
+        if is_plate:
+            label, box = _draw_any_plate(canvas, close, rng)
         else:
             label, box = BACKGROUND, Box.within(canvas, *np.ravel(close.bounds()))
             draw_lookalike(canvas, close, rng)
+        if rng.random() < GLARE_SHARE:
+            _draw_glare(canvas, close, rng)
     corners = (np.reshape(box, (2, 2)) - close.offset) / zoom + camera.offset
     return Labelled(label, Box.within(scene, *corners.ravel()))
 
 
+def _draw_any_plate(scene: Array, camera: Camera, rng: Generator) -> Labelled:
+    label = LABELS[rng.integers(len(LABELS))]
+    plastic = list(PLASTICS)[rng.choice(len(PLASTICS), p=list(PLASTICS.values()))]
+    # Plates for PCR, and those with round bottoms, show smaller wells.
+    layout = replace(LAYOUTS[label], diameter=LAYOUTS[label].diameter * rng.uniform(0.88, 1.04))
+    if plastic == "clear" and rng.random() < HAZY_SHARE:
+        return Labelled(label, draw_hazy_plate(scene, layout, rng, camera))
+    return Labelled(label, draw_plate(scene, layout, rng, camera, plastic).box)
+
+
+def _draw_glare(scene: Array, camera: Camera, rng: Generator) -> None:
+    """A lamp or a window, mirrored in a glossy top."""
+    shape = (SQUARE if rng.random() < 0.5 else circle()) * rng.uniform((8, 4), (45, 18))
+    shape = turned(shape, rng.uniform(0, np.pi)) + rng.uniform(-0.5, 0.5, 2) * FOOTPRINT
+    with translucent(scene, rng.uniform(0.4, 1), blur=camera.scale * rng.uniform(1, 12)) as canvas:
+        fill(canvas, camera(shape.clip(3 - FOOTPRINT / 2, FOOTPRINT / 2 - 3), TALLEST), WHITE)
+
+
 @contextmanager
-def _magnified(scene: Array, camera: Camera) -> Iterator[tuple[Array, Camera, int]]:
+def _magnified(scene: Array, camera: Camera, margin: float) -> Iterator[tuple[Array, Camera, int]]:
     """Yields an enlarged canvas of what lies about the camera's plate, its camera, and the enlargement."""
-    (least, most), margin = camera.bounds(), 35 * camera.scale
-    region = Box.within(scene, *(least - margin), *(most + margin))
+    least, most = camera.bounds()
+    region = Box.within(scene, *(least - margin * camera.scale), *(most + margin * camera.scale))
     zoom, part = int(np.ceil(LEAST_DETAIL / camera.scale)), region.crop(scene)
     canvas = cv2.resize(part, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_NEAREST)
     yield canvas, camera.moved(zoom, -zoom * np.array(region[:2])), zoom
@@ -102,16 +146,21 @@ def _magnified(scene: Array, camera: Camera) -> Iterator[tuple[Array, Camera, in
 def _scattered(rng: Generator) -> list[Camera]:
     """Things that do not touch: a few after one of any size, or a crowd of small ones."""
     cameras: list[Camera] = []
-    attempts = rng.choice([0, 1, 8, 20], p=[0.05, 0.15, 0.35, 0.45])
+    taken: list[tuple[Array, Array]] = []
+    attempts = rng.choice([0, 1, 8, 32], p=[0.04, 0.11, 0.3, 0.55])
     greatest = CROWDED_SHARE if attempts > 8 else 1
     for attempt in range(attempts):
         share = np.exp(rng.uniform(*np.log([LEAST_SHARE, greatest])))
         share = share if attempt else rng.uniform(LEAST_SHARE, greatest)
-        camera = Camera.random(rng).anywhere_in(FRAME, share, rng)
+        camera = Camera.random(rng)
+        if share > CROWDED_SHARE / 2 and rng.random() < STEEP_SHARE:
+            camera = replace(camera, tilt=tilted(np.array([rng.uniform(-1, 1), rng.normal(0, 0.15)]), 1))
+        camera = camera.anywhere_in(FRAME, share, rng)
         least, most = camera.bounds()
-        apart = all((least > far).any() or (most < near).any() for near, far in map(Camera.bounds, cameras))
+        apart = all((least > far).any() or (most < near).any() for near, far in taken)
         if apart and camera.scale * FOOTPRINT[0] >= LEAST_SHARE * WIDTH:
             cameras.append(camera)
+            taken.append((least, most))
     return cameras
 
 
@@ -120,7 +169,7 @@ def _draw_deck(scene: Array, rng: Generator) -> list[Camera]:
     spin = rng.integers(2) * np.pi / 2 + rng.normal(0, rng.choice([0.02, 0.2]))
     scale = np.exp(rng.uniform(np.log(LEAST_SHARE), np.log(0.4))) * WIDTH / FOOTPRINT[0]
     pitch, distance = FOOTPRINT + rng.uniform(5, 35, 2), rng.uniform(600, 1000) / scale
-    slots = turned((lattice(*rng.integers(2, 6, 2)) + rng.uniform(-0.5, 0.5, 2)) * pitch, spin)
+    slots = turned((lattice(*rng.integers(3, 7, 2)) + rng.uniform(-0.5, 0.5, 2)) * pitch, spin)
     edge, floor, used, cameras = any_colour(rng), any_colour(rng), rng.uniform(0.3, 1), []
     has_floor = rng.random() < 0.5
     for slot in slots:
@@ -143,9 +192,12 @@ def _shaken(scene: Array, rng: Generator) -> Array:
 
 
 def _developed(scene: Array, rng: Generator) -> Array:
-    """A camera sets its own exposure, now and then too high, bends the greys, and sharpens."""
+    """A camera sets its own exposure and colours, now and then wrongly, bends the greys, and sharpens."""
     gain = np.clip(rng.uniform(170, 290) / max(np.percentile(scene[::8, ::8], 98), 1), 0.7, 2.5)
-    greys = 255 * np.minimum(gain * np.arange(256) / 255, 1) ** rng.uniform(0.7, 1.3)
+    gains = np.full(3, gain * (rng.uniform(0.2, 0.55) if rng.random() < DIM_SHARE else 1))
+    if rng.random() < TINTED_SHARE:
+        gains *= rng.uniform(0.5, 1.3, 3)
+    greys = 255 * np.minimum(gains * np.arange(256)[:, None, None] / 255, 1) ** rng.uniform(0.7, 1.3)
     scene, sharpening = cv2.LUT(scene, greys.astype(np.uint8)), max(rng.uniform(-0.5, 1.2), 0)
     return cv2.addWeighted(scene, 1 + sharpening, cv2.blur(scene, (3, 3)), -sharpening, 0)
 

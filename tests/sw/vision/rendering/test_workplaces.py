@@ -6,6 +6,7 @@ from bitvgg.pictures.boxes import Box
 from bitvgg.pictures.images import read_image
 from bitvgg.vision.rendering import workplaces
 from bitvgg.vision.rendering.camera import Camera
+from bitvgg.vision.rendering.clear_plates import draw_hazy_plate
 from bitvgg.vision.rendering.lookalikes import LOOKALIKES
 from bitvgg.vision.rendering.plates import LAYOUTS
 from support.scenes import run_json, run_refused, save, scene
@@ -18,12 +19,30 @@ def blank():
 @pytest.mark.parametrize("share", [0.1, 0.3, 1])
 def test_a_box_fits_its_plate_at_any_size(share, monkeypatch):
     monkeypatch.setattr(workplaces, "PLATE_SHARE", 1)
-    monkeypatch.setattr(workplaces, "PLASTICS", ("black",))
+    monkeypatch.setattr(workplaces, "PLASTICS", {"black": 1})
+    monkeypatch.setattr(workplaces, "GLARE_SHARE", 0)
     rng, picture = np.random.default_rng(0), blank()
     camera = Camera.random(rng).anywhere_in(workplaces.FRAME, share, rng)
     _, box = workplaces._draw_thing(picture, camera, rng)
     rows, columns = (picture[..., 0] < 110).nonzero()
     assert box.iou(Box(columns.min(), rows.min(), columns.max() + 1, rows.max() + 1)) > 0.9
+
+
+@pytest.mark.parametrize("label", LAYOUTS)
+def test_a_hazy_plate_fills_its_box_and_shows_its_own_number_of_wells(label, monkeypatch):
+    for share in ("FILLED_SHARE", "GLOWING_SHARE"):
+        monkeypatch.setattr(f"bitvgg.vision.rendering.clear_plates.{share}", 0)
+    layout, ground = LAYOUTS[label], np.full((480, 640, 3), 30, np.uint8)
+    camera, spectrum = Camera(0, np.eye(3), 1e4, 4, np.array([320, 240])), 0
+    for rng in map(np.random.default_rng, range(4)):
+        picture = ground.copy()
+        box = draw_hazy_plate(picture, layout, rng, camera)
+        rows, columns = (abs(picture - ground.astype(int)).max(axis=2) > 12).nonzero()
+        assert box.iou(Box(columns.min(), rows.min(), columns.max() + 1, rows.max() + 1)) > 0.94
+        half = round(2 * layout.pitch * layout.columns)
+        wells = picture[120:360, 320 - half : 320 + half].mean(axis=(0, 2))
+        spectrum += abs(np.fft.rfft(wells - wells.mean())) ** 2
+    assert spectrum[:: layout.columns].sum() > 0.6 * spectrum.sum()
 
 
 @pytest.mark.parametrize("draw", LOOKALIKES)
