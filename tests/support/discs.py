@@ -23,6 +23,7 @@ weight_bits = [4, 1, 1, 1, 1, 8]
 [detector]
 views = 400
 mosaic = 0.2
+hard_share = 0.3
 
 [dropout]
 keep = 0.95

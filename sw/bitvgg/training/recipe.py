@@ -37,8 +37,12 @@ Rate = Annotated[float, Field(ge=0, le=10)]
 Setting = TypeVar("Setting")
 
 MAX_RECIPE_BYTES = 2**16
-# The first release had none of these. See `Recipe.stored`.
-LATER_SETTINGS = ("weight_bits", "strides", "pools", "shortcuts")
+# The first release of their table had none of these. See `Recipe.stored`.
+LATER_SETTINGS = {
+    "network": ("weight_bits", "strides", "pools", "shortcuts"),
+    "detector": ("edge_filters", "hard_share", "quarter_turns"),
+}
+EDGE_FILTERS = 32
 STAGE_TABLES = ("dropout", "augmentation", "training")
 PRESET_FOLDER = Path(__file__).parent / "presets"
 
@@ -173,6 +177,9 @@ class DetectorSettings(_Table):
     mosaic: Annotated[float, Field(ge=0, le=1)] = 0.75
     colour: Share = 0.3
     large_bias: Annotated[float, Field(ge=0, le=4)] = 0
+    edge_filters: bool = False
+    hard_share: Annotated[float, Field(ge=0, le=1)] = 0
+    quarter_turns: bool = False
 
 
 class Stage(_Table):
@@ -232,6 +239,11 @@ class Recipe(_Table):
                 not any(one.augmentation.shift for one in self.by_stage()),
                 "no augmentation.shift: its views move",
             ),
+            (
+                not self.detector.edge_filters
+                or (network.groups[0][0] == EDGE_FILTERS and network.weight_bits_by_layer[0] != 1),
+                f"a first layer of {EDGE_FILTERS} channels and 2 or more weight_bits, for its edge_filters",
+            ),
         ):
             if not holds:
                 raise ValueError(f"a detector needs {need}")
@@ -254,8 +266,12 @@ class Recipe(_Table):
 
         A later setting is left out while it has its default, so that older files keep their names.
         """
-        unused = {name for name in LATER_SETTINGS if getattr(self.network, name) == getattr(Network(), name)}
-        tables = self.model_dump(mode="json", exclude={"network": unused, "stages": True})
+        unused: dict[str, Any] = {
+            name: {key for key in later if getattr(table, key) == getattr(type(table)(), key)}
+            for name, later in LATER_SETTINGS.items()
+            if (table := getattr(self, name))
+        }
+        tables = self.model_dump(mode="json", exclude={**unused, "stages": True})
         return {name: table for name, table in tables.items() if table is not None}
 
 

@@ -1,3 +1,6 @@
+from dataclasses import replace
+from random import Random
+
 import numpy as np
 import pytest
 import torch
@@ -6,6 +9,7 @@ from bitvgg.pictures.boxes import Box
 from bitvgg.training.detector.loss import detection_loss, targets_of
 from bitvgg.training.detector.network import cell_pixels
 from bitvgg.training.detector.photos import Example, load_photographs, small_box_warnings
+from bitvgg.training.detector.subjects import DECOY, Subjects
 from bitvgg.training.detector.views import View, Views
 from bitvgg.training.recipe import load_recipe
 from bitvgg.vision.detection.cells import decode
@@ -18,13 +22,15 @@ RECIPE = load_recipe("detector")
 BOXES = [(3, 5, 11, 13), (40, 40, 90, 90), (62, 44, 112, 94), (200, 30, 221, 50), (0, 0, 320, 256)]
 
 
-def test_boxes_follow_their_objects_through_every_change(tmp_path):
-    recipe = RECIPE.changed(augmentation={"rotate": 180})
+@pytest.mark.parametrize(("rotate", "quarter_turns"), [(180, False), (10, True)])
+def test_boxes_follow_their_objects_through_every_change(tmp_path, rotate, quarter_turns):
+    recipe = RECIPE.changed(augmentation={"rotate": rotate}, detector={"quarter_turns": quarter_turns})
     photographs = load_photographs(recipe, write_discs(tmp_path, 8))
-    views, rng, seen = Views(photographs.train, 2, recipe), np.random.default_rng(0), []
+    views, rng, seen = Views(photographs.train, recipe), Random(0), []
     for view in (views.draw(rng) for _ in range(30)):
         redness = view.pixels[..., 0].astype(int) - view.pixels[..., 2]
         unexplained = abs(redness) > 70
+        assert np.array_equal(views.subjects.classes[view.numbers], view.classes)
         for box, number in zip(np.rint(view.boxes).astype(int), view.classes, strict=True):
             inside = Box(*box).crop(redness) * (1 if photographs.classes[number] == "red" else -1) > 50
             seen.append(inside.mean())
@@ -36,10 +42,12 @@ def test_boxes_follow_their_objects_through_every_change(tmp_path):
 
 
 def lead_sides(examples, **settings):
-    """Of the one box in each of 200 plain views. A decoy's view has none."""
-    recipe = RECIPE.changed(detector={"mosaic": 0, **settings}, augmentation={"zoom": 0, "rotate": 0})
-    views, rng = Views(examples, 1, recipe), np.random.default_rng(0)
-    return np.array([np.ptp(views.draw(rng).boxes[:, ::2], axis=1).sum() for _ in range(200)])
+    """The width of the one object in each of 400 plain views. A decoy's view has none."""
+    settings = {"mosaic": 0, "hard_share": 0, **settings}
+    recipe = RECIPE.changed(detector=settings, augmentation={"zoom": 0, "rotate": 0})
+    views, rng = Views(examples, recipe), Random(0)
+    drawn = (views.draw(rng) for _ in range(400))
+    return np.array([np.ptp(view.boxes[view.classes != DECOY, ::2], axis=1).sum() for view in drawn])
 
 
 def example(side, decoy=False):
@@ -58,12 +66,35 @@ def test_large_bias_shows_large_objects_more_often():
     assert 0.35 < (lead_sides(examples, large_bias=2) > 40).mean() < 0.5
 
 
+def test_quarter_turns_lay_half_of_the_objects_on_their_side():
+    wide = [replace(example(20), boxes=np.array([[130.0, 118, 190, 138]]))]
+    assert set(lead_sides(wide).round(6)) == {60}
+    turned = lead_sides(wide, quarter_turns=True).round(6)
+    assert set(turned) == {20, 60} and 0.4 < (turned == 20).mean() < 0.6
+
+
+@pytest.mark.parametrize(("hard_share", "wanted"), [(0, 0.1), (0.5, 0.475), (1, 0.85)])
+def test_a_subject_that_stays_wrong_comes_more_often_from_the_next_epoch(hard_share, wanted):
+    subjects = Subjects([example(20)] * 10, RECIPE.changed(detector={"hard_share": hard_share}).detector)
+
+    def share_of_the_fourth():
+        rng = Random(0)
+        return np.mean([subjects.draw(rng, leads=False)[0] == 3 for _ in range(2000)])
+
+    for _ in range(30):
+        subjects.note(np.arange(10), np.eye(10)[3])
+    assert share_of_the_fourth() == pytest.approx(0.1, abs=0.03)
+    subjects.begin_epoch()
+    assert share_of_the_fourth() == pytest.approx(wanted, abs=0.03)
+
+
 def test_background_boxes_become_decoys(tmp_path):
     photos = write_discs(tmp_path, 8)
     for path in photos.rglob("*.xml"):
         path.write_bytes(path.read_bytes().replace(b">red<", b">Background<"))
     photographs = load_photographs(RECIPE, photos)
-    assert photographs.classes == (BLUE_LABEL,) and any(len(one.decoys) for one in photographs.train)
+    assert photographs.classes == (BLUE_LABEL,) and Subjects(photographs.train, RECIPE.detector).has_decoys
+    assert not Subjects([example(20)], RECIPE.detector).has_decoys
 
 
 def test_too_many_pixels_are_refused_with_the_number_that_fit(tmp_path, monkeypatch):
@@ -77,20 +108,27 @@ def test_too_many_pixels_are_refused_with_the_number_that_fit(tmp_path, monkeypa
 
 def ideal_cells(targets):
     presence = targets.presence.clip(1e-6, 1 - 1e-6)[..., None]
-    return np.concatenate(
-        [np.log(presence / (1 - presence)), targets.boxes, 20 * np.eye(2)[targets.classes]], -1
-    )
+    names = np.where(targets.classes[..., None] == DECOY, -20, 20 * np.eye(2)[targets.classes])
+    return np.concatenate([np.log(presence / (1 - presence)), targets.boxes, names], -1)
 
 
-def view_of(boxes, ignored=()):
-    corners = (np.reshape(some, (-1, 4)) for some in (boxes, ignored))
-    return View(np.zeros((256, 320, 3), np.uint8), next(corners), np.arange(len(boxes)) % 2, next(corners))
+def view_of(boxes, ignored=(), decoys=()):
+    boxes, ignored = (np.reshape(some, (-1, 4)) for some in ([*boxes, *decoys], ignored))
+    numbers = np.arange(len(boxes))
+    classes = np.where(numbers < len(boxes) - len(decoys), numbers % 2, DECOY)
+    return View(np.zeros((256, 320, 3), np.uint8), boxes, classes, numbers + 100, ignored)
 
 
 def loss_of(cells, targets):
+    return judged(cells, targets).total.item()
+
+
+def judged(cells, targets):
     output = cells.reshape(16, 2, 20, 2, -1).transpose(1, 3, 4, 0, 2).reshape(1, -1, 16, 20)
     wanted = (torch.from_numpy(part[None]) for part in targets)
-    return detection_loss(torch.from_numpy(output), *wanted, label_smoothing=0)[0].item()
+    return detection_loss(
+        torch.from_numpy(output), *wanted, label_smoothing=0, has_decoys=DECOY in targets.classes
+    )
 
 
 def test_the_output_with_no_loss_decodes_to_the_boxes():
@@ -100,6 +138,33 @@ def test_the_output_with_no_loss_decodes_to_the_boxes():
     assert {one.box: int(one.label) for one in found} == {box: at % 2 for at, box in enumerate(BOXES)}
     assert loss_of(cells, targets) < 1e-4
     assert all(loss_of(cells + 25 * np.eye(7)[channel], targets) > 0.1 for channel in range(7))
+
+
+def test_a_decoy_gets_no_box_and_takes_none_from_an_object_on_it():
+    plate, rack = (200, 30, 240, 60), (20, 100, 100, 160)
+    targets = targets_of(view_of([plate], decoys=[rack, (160, 0, 280, 90)]), 8)
+    cells = ideal_cells(targets)
+    assert [one.box for one in decode(cells, 1, ("0", "1"), 0.1, (320, 256), (320, 256))] == [plate]
+    cells[12:20, 2:13, 1:5] += 3
+    assert loss_of(cells, targets) < 1e-4
+
+
+@pytest.mark.parametrize(
+    ("place", "channel", "change", "errors"),
+    [
+        (np.s_[:10], 6, 0, [0, 0]),
+        (np.s_[:10], 6, 40, [1, 0]),
+        (np.s_[:10], 0, -20, [1, 0]),
+        (np.s_[10:], 5, 40, [0, 1]),
+        (np.s_[10:], 0, 20, [0, 1]),
+    ],
+)
+def test_the_loss_says_which_subject_was_missed_misnamed_or_taken_for_one(place, channel, change, errors):
+    targets = targets_of(view_of([(200, 30, 240, 60)], decoys=[(20, 100, 100, 160)]), 8)
+    cells = ideal_cells(targets)
+    cells[place, :, channel] += change
+    loss = judged(cells, targets)
+    assert loss.subjects.tolist() == [100, 101] and loss.errors.tolist() == pytest.approx(errors, abs=1e-3)
 
 
 def test_a_false_alarm_costs_nothing_where_the_view_is_ignored():

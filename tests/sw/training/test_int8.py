@@ -179,8 +179,8 @@ def test_a_whole_network_learns_the_same_either_way(network, dropout, in_integer
     recipe = Recipe().changed(network=network, dropout={**dropout, "keep": 0.5})
     torch.manual_seed(0)
     settings = recipe.network, recipe.dropout
-    module = DetectorNetwork(*settings, 2) if "strides" in network else VGG(*settings, (16, 16, 3), 4)
-    pixels = torch.randint(256, (6, 16, 16, 3))
+    module = DetectorNetwork(recipe, 2) if "strides" in network else VGG(*settings, (16, 16, 3), 4)
+    pixels = torch.randint(256, (6, 16, 16, 3), dtype=torch.uint8)
 
     def step():
         torch.manual_seed(1)
@@ -212,7 +212,9 @@ def test_an_older_processor_gets_the_same_results(build_again, monkeypatch, with
     check_exactly((5, 40, 70, (7, 6), (3, 3), 3, 1, 0), (1, 2), (1, 1))
     check_exactly((5, 40, 70, (7, 6), (3, 3), 3, "signs", 0), (1, 1), (2, 2))
     # The largest sums that narrow accumulators meet. The look-up holds those of 21,845 inputs.
-    for channels, code, weight in itertools.product((21_844, 21_848), (0, 3, 42, 255), (-127, -1, 1, 127)):
+    for channels, code, weight in itertools.product(
+        (21_844, 21_848), (0, 3, 42, 255), (-127, -64, -1, 1, 64, 65, 127)
+    ):
         x, weights = (
             torch.full((1, channels, 1, 1), float(code)),
             torch.full((1, channels, 1, 1), float(weight)),

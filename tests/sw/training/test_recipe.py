@@ -90,3 +90,9 @@ def test_a_stage_takes_the_rest_from_the_top_and_an_override_reaches_every_stage
 def test_an_unknown_name_lists_the_presets():
     with pytest.raises(BitvggError, match=r"neither a file nor a preset .*tiny"):
         load_recipe("vgg99")
+
+
+def test_a_detector_without_the_later_settings_names_its_checkpoints_as_before():
+    recipe, later = load_recipe("detector"), {"edge_filters": True, "hard_share": 0.5, "quarter_turns": True}
+    assert set(recipe.stored()["detector"]) == {"views", "mosaic", "colour", "large_bias"}
+    assert later.items() < recipe.changed(detector=later).stored()["detector"].items()

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from bitvgg_golden.maps import Array
 
 from ...vision.detection.cells import CELLS_ACROSS, CLASSES, OFFSET_SHARE, PRESENCE, USUAL_CELLS
+from .subjects import DECOY
 from .views import View
 
 # Presence falls from an object's centre as a Gaussian whose deviation is this share of its side.
@@ -23,13 +24,23 @@ PRESENCE_WEIGHT, BOX_WEIGHT = 2.0, 0.7
 
 
 class Targets(NamedTuple):
-    """For each (row, column). The `object_weights` of an object's cells add up to one."""
+    """For each (row, column). The `object_weights` of an object's or a decoy's cells add up to one."""
 
     presence: Array
     presence_weights: Array
     boxes: Array
     classes: Array
     object_weights: Array
+    numbers: Array
+
+
+class Loss(NamedTuple):
+    """`total` is for each object. `errors` has one for each of the `subjects` shown, from 0 to 1."""
+
+    total: Tensor
+    named_share: Tensor
+    subjects: Tensor
+    errors: Tensor
 
 
 def targets_of(view: View, cell: float) -> Targets:
@@ -40,28 +51,31 @@ def targets_of(view: View, cell: float) -> Targets:
     for left, top, right, bottom in np.rint(view.ignored / cell).astype(int).tolist():
         presence_weights[top:bottom, left:right] = 0
     if not len(view.boxes):
-        nothing = np.zeros(grid, np.float32)
-        return Targets(nothing, presence_weights, np.stack([nothing] * 4, -1), nothing.astype(int), nothing)
+        nothing, none = np.zeros(grid, np.float32), np.zeros(grid, int)
+        return Targets(nothing, presence_weights, np.stack([nothing] * 4, -1), none, nothing, none)
 
     corners = (view.boxes / cell).astype(np.float32)
     centres, sides = (corners[:, :2] + corners[:, 2:]) / 2, corners[:, 2:] - corners[:, :2]
     spreads = np.maximum(SPREAD * sides, LEAST_SPREAD_CELLS)
     across, down = (_bells(at, centres[:, axis], spreads[:, axis]) for axis, at in enumerate((columns, rows)))
     each = down[:, :, None] * across[:, None]
-    owners, presence = each.argmax(axis=0), each.max(axis=0)
-    near = presence > LEAST_PRESENCE
+    presence = each[view.classes != DECOY].max(axis=0, initial=0)
+    # An object that lies on a decoy keeps its cells.
+    each[view.classes == DECOY] *= presence <= LEAST_PRESENCE
+    owners, nearness = each.argmax(axis=0), each.max(axis=0)
+    near = nearness > LEAST_PRESENCE
     # A large object has many more cells than a small one, and must not drown it.
-    presence_weights[near] = np.sqrt(USUAL_AREA / each.sum(axis=(1, 2)))[owners[near]]
-    shares = np.sqrt(presence) * near
+    presence_weights[near] = np.sqrt(USUAL_AREA / (down.sum(axis=1) * across.sum(axis=1)))[owners[near]]
+    shares = np.sqrt(nearness) * near
     totals = np.bincount(owners.ravel(), shares.ravel()).astype(np.float32).clip(min=1)
     offsets = (centres[owners] - np.stack(np.meshgrid(columns, rows), -1)) / (OFFSET_SHARE * sides[owners])
     boxes = np.concatenate([offsets, np.log(sides / USUAL_CELLS)[owners]], -1)
-    return Targets(presence, presence_weights, boxes, view.classes[owners], shares / totals[owners])
+    weights = shares / totals[owners]
+    return Targets(presence, presence_weights, boxes, view.classes[owners], weights, view.numbers[owners])
 
 
-def detection_loss(output: Tensor, *targets: Tensor, label_smoothing: float) -> tuple[Tensor, Tensor]:
-    """The loss for each object, and the share of the objects' cells that name the class."""
-    presence, presence_weights, boxes, classes, object_weights = targets
+def detection_loss(output: Tensor, *targets: Tensor, label_smoothing: float, has_decoys: bool) -> Loss:
+    presence, presence_weights, boxes, classes, object_weights, numbers = targets
     cells = output.float().unflatten(1, (CELLS_ACROSS, CELLS_ACROSS, -1)).permute(0, 4, 1, 5, 2, 3)
     cells = cells.reshape(*presence.shape, -1)
     logits = cells[..., PRESENCE]
@@ -70,17 +84,30 @@ def detection_loss(output: Tensor, *targets: Tensor, label_smoothing: float) -> 
     missed = missed * (logits.sigmoid() - presence).square() * presence_weights
 
     near = object_weights > 0
-    said, weights = cells[near], object_weights[near]
+    said, weights, classes = cells[near], object_weights[near], classes[near]
+    of_objects = weights * (classes != DECOY)
     misplaced = nn.functional.smooth_l1_loss(
         said[:, PRESENCE + 1 : CLASSES.start], boxes[near], reduction="none", beta=0.1
     )
-    misnamed = nn.functional.cross_entropy(
-        said[:, CLASSES], classes[near], reduction="none", label_smoothing=label_smoothing
+    names, wanted = said[:, CLASSES], classes
+    if has_decoys:
+        # They are a class ahead of the others. A softmax minds only differences, so its logit can stay 0.
+        names, wanted = nn.functional.pad(names, (1, 0)), classes - DECOY
+    misnamed = nn.functional.cross_entropy(names, wanted, reduction="none", label_smoothing=label_smoothing)
+    total = PRESENCE_WEIGHT * missed.sum() + BOX_WEIGHT * misplaced.sum(1) @ of_objects + misnamed @ weights
+    named = (said[:, CLASSES].argmax(1) == classes) * of_objects
+
+    with torch.no_grad():
+        wrong = weights * (1 - names.softmax(1).gather(1, wanted[:, None])[:, 0]) + missed[near]
+        subjects, places = numbers[near].unique(return_inverse=True)
+        errors, showings = (places.bincount(part) for part in (wrong, weights))
+    objects = of_objects.sum()
+    return Loss(
+        total / objects.clamp(min=len(output)),
+        named.sum() / objects.clamp(min=1),
+        subjects,
+        (errors / showings).clamp(max=1),
     )
-    objects = torch.clamp(weights.sum(), min=len(output))
-    loss = PRESENCE_WEIGHT * missed.sum() + ((BOX_WEIGHT * misplaced.sum(1) + misnamed) * weights).sum()
-    named = (said[:, CLASSES].argmax(1) == classes[near]) * weights
-    return loss / objects, named.sum() / weights.sum().clamp(min=1)
 
 
 def _bells(places: Array, centres: Array, spreads: Array) -> Array:

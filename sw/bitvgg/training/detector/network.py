@@ -17,8 +17,9 @@ from ..export import in_integers
 from ..network import Unit, Units
 from ..outline import checked_plan
 from ..plan import UnitPlan
-from ..recipe import Dropout, Network, Recipe
+from ..recipe import Network, Recipe
 from ..restored.heads import with_new_scores
+from . import edge_filters
 
 # Few cells hold a centre, and a network that starts by knowing so wastes no steps on it.
 FIRST_PRESENCE_LOGIT = -3.0
@@ -31,9 +32,13 @@ class DetectorNetwork(Units):
     The last group sees far, and the one before it sees finely. The `dense` layers read both.
     """
 
-    def __init__(self, network: Network, dropout: Dropout, classes: int) -> None:
+    def __init__(self, recipe: Recipe, classes: int) -> None:
+        network, has_edges = recipe.network, bool(recipe.detector and recipe.detector.edge_filters)
         assert network.input_size
-        super().__init__(_plans(network, classes), network.normalization, dropout, (*network.input_size, 3))
+        plans = _plans(network, classes, has_edges)
+        super().__init__(plans, network.normalization, recipe.dropout, (*network.input_size, 3))
+        if has_edges:
+            edge_filters.install(self.layers[0])
         self._joined = sum(map(len, network.groups))
         self._fine = self._joined - len(network.groups[-1])
         self._upsampling = network.strides_by_group[-1]
@@ -56,7 +61,7 @@ class DetectorNetwork(Units):
 
 def untrained_detector(recipe: Recipe, classes: int) -> Model:
     """For the compiler to judge, or to predict the cycles of."""
-    return in_integers(DetectorNetwork(recipe.network, recipe.dropout, classes), ()).model
+    return in_integers(DetectorNetwork(recipe, classes), ()).model
 
 
 def with_new_classes(model: Model, classes: int, seed: int) -> tuple[Model, Array]:
@@ -85,7 +90,7 @@ def cell_pixels(network: Network | Model) -> float:
     return math.prod(network.strides_by_group[:-1]) / CELLS_ACROSS
 
 
-def _plans(network: Network, classes: int) -> list[UnitPlan]:
+def _plans(network: Network, classes: int, has_edges: bool) -> list[UnitPlan]:
     assert network.input_size
     # As a classifier that ends in a mean, so that its size is judged by the convolutions.
     pooled = network.model_copy(update={"pools": (*network.pools_by_group[:-1], "global")})
@@ -96,6 +101,8 @@ def _plans(network: Network, classes: int) -> list[UnitPlan]:
         if plan.is_conv:
             # A kernel is at least as wide as its stride, so that it skips no pixel.
             side = max(3, plan.stride[0] | 1)
+            if has_edges and not plans:
+                side = edge_filters.kernel_side(plan.stride[0])
             shape = (outputs, side, side, plan.weight_shape[-1])
             plans.append(replace(plan, weight_shape=shape, pool="none", pool_size=(1, 1)))
             continue

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from random import Random
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,6 +22,7 @@ from ..loop import Loop
 from ..network import UnitNetwork
 from ..recipe import Recipe
 from ..restored.network import RestoredNetwork
+from . import edge_filters
 from .loss import detection_loss, targets_of
 from .network import DetectorNetwork, cell_pixels, with_new_classes
 from .photos import Photographs
@@ -48,10 +51,14 @@ class DetectorTrainer(Loop[UnitNetwork]):
         build: Callable[[], UnitNetwork] = (
             partial(RestoredNetwork, self.model, recipe.network, recipe.dropout)
             if self.model
-            else partial(DetectorNetwork, recipe.network, recipe.dropout, len(self._classes))
+            else partial(DetectorNetwork, recipe, len(self._classes))
         )
         super().__init__(recipe, build, recipe.detector.views, None if isinstance(start, Model) else start)
-        self._views = Views(photographs.train, len(self._classes), recipe)
+        if self.model and edge_filters.starts_with_edge_filters(self.model):
+            edge_filters.hold(self.network.layers[0])
+        self._views = Views(photographs.train, recipe)
+        if isinstance(start, DetectorTrainer):
+            self._views.subjects.hardness[:] = start._views.subjects.hardness
         self._cell = cell_pixels(self.model or recipe.network)
         held_out = photographs.album.of_split("validation")
         self._watched = []
@@ -63,18 +70,30 @@ class DetectorTrainer(Loop[UnitNetwork]):
             self.network.start(sample, is_new)
 
     def _batches(self, epoch: int) -> Iterator[tuple[Tensor, ...]]:
-        rng = np.random.default_rng([self.recipe.training.seed, 1, len(self.earlier) + epoch])
+        rng = Random(f"{self.recipe.training.seed} {len(self.earlier) + epoch}")
+        self._views.subjects.begin_epoch()
         for _ in range(self.steps_per_epoch):
             views = [self._views.draw(rng) for _ in range(self.batch_size)]
             examples = [(view.pixels, *targets_of(view, self._cell)) for view in views]
             yield tuple(torch.from_numpy(np.stack(parts)) for parts in zip(*examples, strict=True))
 
     def _loss(self, output: Tensor, *wanted: Tensor) -> tuple[Tensor, Tensor]:
-        return detection_loss(output, *wanted, label_smoothing=self.recipe.training.label_smoothing)
+        subjects, smoothing = self._views.subjects, self.recipe.training.label_smoothing
+        loss = detection_loss(output, *wanted, label_smoothing=smoothing, has_decoys=subjects.has_decoys)
+        subjects.note(loss.subjects.cpu().numpy(), loss.errors.cpu().numpy())
+        return loss.total, loss.named_share
+
+    def state_dict(self) -> dict[str, Any]:
+        return {**super().state_dict(), "hardness": torch.tensor(self._views.subjects.hardness)}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        if "hardness" in state:  # An older run drew all subjects alike.
+            self._views.subjects.hardness[:] = state["hardness"].numpy()
 
     def _statistics_batches(self, final: bool) -> Iterator[Tensor]:
         """Views, because plain photographs hold fewer objects and would shift every cell's presence."""
-        rng = np.random.default_rng([self.recipe.training.seed, 0])
+        rng = Random(self.recipe.training.seed)
         views = STATISTICS_VIEWS_AT_END if final else STATISTICS_VIEWS_PER_EPOCH
         for _ in range(max(1, min(views // self.batch_size, self.steps_per_epoch))):
             yield torch.from_numpy(np.stack([self._views.draw(rng).pixels for _ in range(self.batch_size)]))

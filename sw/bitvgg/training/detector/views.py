@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from random import Random
+from typing import Any
 
 import cv2
 import numpy as np
-from numpy.random import Generator
 
 from bitvgg_golden.maps import Array
 
@@ -15,6 +17,7 @@ from ...pictures.boxes import Box
 from ...pictures.letterbox import GREY
 from ..recipe import Recipe
 from .photos import Example
+from .subjects import DECOY, Subjects
 
 # A box that a tile's edge cuts is an object while this share of it shows, and background below the next.
 SHOWN_SHARE = 0.6
@@ -28,18 +31,25 @@ LEAST_TILE_SHARE = 0.28
 ENOUGH_TILE = (90, 72)
 MAX_STRETCH = 0.1
 FITTING_TRIES = 6
-MOST_REPEATS = 50
-# For each class, the boxes with their photographs.
-_Subjects = list[list[tuple[Example, Array]]]
+# A photograph's edge may lie this share of a tile inside it.
+SLACK = 0.1
+_AXES = (0, 1)
+# Plain numbers for one box, since NumPy's calls would take longer than the pixels do; or a row for many.
+_Corners = Sequence[Any] | Array
+_Matrix = Sequence[Sequence[float]] | Array
 
 
 @dataclass(frozen=True)
 class View:
-    """`boxes` and `ignored` are (n, 4) corners. What is ignored is neither object nor background."""
+    """`boxes` and `ignored` are (n, 4) corners. What is ignored is neither object nor background.
+
+    A box has a class or `DECOY`, and its number among the `Subjects`.
+    """
 
     pixels: Array
     boxes: Array
     classes: Array
+    numbers: Array
     ignored: Array
 
 
@@ -47,122 +57,133 @@ class View:
 class _Pose:
     """A photograph under a 2×2 `matrix`, and the corners there of what a tile is to show."""
 
-    example: Example
-    matrix: Array
-    subject: Array
+    photograph: int
+    matrix: _Matrix
+    subject: _Corners
 
 
 class Views:
-    def __init__(self, examples: Sequence[Example], classes: int, recipe: Recipe) -> None:
+    def __init__(self, examples: Sequence[Example], recipe: Recipe) -> None:
         assert recipe.network.input_size and recipe.detector
         self._examples, self._size = examples, recipe.network.input_size
-        self._least_tile = np.minimum(LEAST_TILE_SHARE * np.array(self._size[::-1]), ENOUGH_TILE)
+        self._least_tile = np.minimum(LEAST_TILE_SHARE * np.array(self._size[::-1]), ENOUGH_TILE).tolist()
         self._changes, self._settings = recipe.augmentation, recipe.detector
-        self._objects: _Subjects = [[] for _ in range(classes)]
-        for example in examples:
-            for box, number in zip(example.boxes, example.classes, strict=True):
-                self._objects[number].append((example, box))
-        if decoys := [(example, box) for example in examples for box in example.decoys]:
-            self._objects.append(decoys)
-        self._leads = [_by_size(objects, self._settings.large_bias) for objects in self._objects]
+        self.subjects = Subjects(examples, recipe.detector)
 
-    def draw(self, rng: Generator) -> View:
+    def draw(self, rng: Random) -> View:
         pixels = np.empty((*self._size, 3), np.uint8)
         tiled = rng.random() < self._settings.mosaic
-        waiting, parts = [(Box.whole(pixels), self._pose(self._leads, rng))], []
+        waiting, placed = [(Box.whole(pixels), self._pose(rng, leads=True))], []
         while waiting:
             tile, pose = waiting.pop()
             if tiled and (halves := self._halves(tile, pose, rng)):
                 waiting += zip(halves, (pose, self._pose_within(halves[1], rng)), strict=True)
             else:
-                parts.append(self._paint(pixels, tile, pose, rng))
-        return View(pixels, *map(np.concatenate, zip(*parts, strict=True)))
+                placed.append((tile, pose, self._paint(pixels, tile, pose, rng)))
+        return self._labelled(pixels, placed)
 
-    def _pose_within(self, tile: Box, rng: Generator) -> _Pose:
+    def _pose_within(self, tile: Box, rng: Random) -> _Pose:
         """One whose subject fits, if a few tries find it."""
         for _ in range(FITTING_TRIES):
-            pose = self._pose(self._objects, rng)
-            if (_sides(pose.subject) <= np.subtract(tile[2:], tile[:2])).all():
+            pose = self._pose(rng, leads=False)
+            if all(_side(pose.subject, axis) <= _side(tile, axis) for axis in _AXES):
                 break
         return pose
 
-    def _pose(self, subjects: _Subjects, rng: Generator) -> _Pose:
-        """Each class is the subject equally often, so that rare ones are learned too. Decoys count as one."""
+    def _pose(self, rng: Random, leads: bool) -> _Pose:
         if rng.random() < CENTRED_SHARE:
-            objects = subjects[rng.integers(len(subjects))]
-            example, subject = objects[rng.integers(len(objects))]
+            photograph, subject = self.subjects.draw(rng, leads)
         else:
-            example = self._examples[rng.integers(len(self._examples))]
-            subject = np.tile(rng.random(2) * example.pixels.shape[1::-1], 2)
+            photograph = rng.randrange(len(self._examples))
+            subject = [rng.uniform(0, side) for side in self._examples[photograph].pixels.shape[1::-1]] * 2
         changes = self._changes
-        angle = np.radians(rng.uniform(-1, 1) * changes.rotate)
-        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        quarters = rng.randrange(4) if self._settings.quarter_turns else 0
+        angle = math.radians(rng.uniform(-1, 1) * changes.rotate + 90 * quarters)
         mirror = -1 if changes.flip and rng.random() < 0.5 else 1
-        stretch = 1 + rng.uniform(-1, 1) * min(changes.zoom, MAX_STRETCH)
-        zoom = example.scale * (1 + rng.uniform(-1, 1) * changes.zoom)
-        matrix = zoom * turn * (mirror * stretch, 1)
-        return _Pose(example, matrix, _moved(subject[None], matrix, np.zeros(2))[0])
+        down = self._examples[photograph].scale * (1 + rng.uniform(-1, 1) * changes.zoom)
+        across = down * mirror * (1 + rng.uniform(-1, 1) * min(changes.zoom, MAX_STRETCH))
+        cosine, sine = math.cos(angle), math.sin(angle)
+        matrix = (across * cosine, -down * sine), (across * sine, down * cosine)
+        return _Pose(photograph, matrix, _moved(subject, matrix))
 
-    def _halves(self, tile: Box, pose: _Pose, rng: Generator) -> tuple[Box, Box] | None:
+    def _halves(self, tile: Box, pose: _Pose, rng: Random) -> tuple[Box, Box] | None:
         """The first has room for the subject."""
-        sides = np.subtract(tile[2:], tile[:2])
-        least = np.maximum(ROOM * _sides(pose.subject), self._least_tile)
-        axis = int((sides / least).argmax())
-        if sides[axis] < 2 * least[axis]:
+        least = [max(ROOM * _side(pose.subject, axis), self._least_tile[axis]) for axis in _AXES]
+        axis = max(_AXES, key=lambda axis: _side(tile, axis) / least[axis])
+        if _side(tile, axis) < 2 * least[axis]:
             return None
-        cut = round(tile[axis] + rng.uniform(least[axis], sides[axis] - least[axis]))
+        cut = round(rng.uniform(tile[axis] + least[axis], tile[axis + 2] - least[axis]))
         first, second = list(tile), list(tile)
         first[axis + 2] = second[axis] = cut
         return (Box(*first), Box(*second)) if rng.random() < 0.5 else (Box(*second), Box(*first))
 
-    def _paint(self, pixels: Array, tile: Box, pose: _Pose, rng: Generator) -> tuple[Array, Array, Array]:
-        """Returns the tile's boxes, their classes, and what is to be ignored."""
-        example, matrix, sides = pose.example, pose.matrix, np.subtract(tile[2:], tile[:2])
-        shift = _placement(pose, sides, rng)
+    def _paint(self, pixels: Array, tile: Box, pose: _Pose, rng: Random) -> list[float]:
+        """Returns where the photograph's origin lies in the view."""
+        source = self._examples[pose.photograph].pixels
+        photograph = _moved(Box.whole(source), pose.matrix)
+        shifts = [_placement(photograph, pose.subject, _side(tile, axis), axis, rng) for axis in _AXES]
         # OpenCV counts from the centre of a pixel, and boxes from its corner.
-        warp = np.column_stack([matrix, shift + matrix.sum(axis=1) / 2 - 0.5])
-        warped = cv2.warpAffine(example.pixels, warp, sides.tolist(), borderValue=(GREY,) * 3)
+        warp = np.array(
+            [[*row, by + sum(row) / 2 - 0.5] for row, by in zip(pose.matrix, shifts, strict=True)]
+        )
+        size = tile.right - tile.left, tile.bottom - tile.top
+        warped = cv2.warpAffine(source, warp, size, borderValue=(GREY,) * 3)
         tile.crop(pixels)[:] = cv2.transform(warped, self._recolouring(rng))
+        return [tile[axis] + shifts[axis] for axis in _AXES]
 
-        whole, crowds = (_moved(boxes, matrix, shift + tile[:2]) for boxes in (example.boxes, example.crowds))
-        cut, crowds = (boxes.clip(tile[:2] * 2, tile[2:] * 2) for boxes in (whole, crowds))
-        shown = _sides(cut).prod(axis=1) / _sides(whole).prod(axis=1)
-        kept = shown >= SHOWN_SHARE
-        return cut[kept], example.classes[kept], np.concatenate([cut[~kept & (shown > HIDDEN_SHARE)], crowds])
-
-    def _recolouring(self, rng: Generator) -> Array:
+    def _recolouring(self, rng: Random) -> Array:
         """A 3×4 matrix for saturation, tint, contrast and brightness."""
         contrast, colour = self._changes.contrast, self._settings.colour
-        saturation = 1 + rng.uniform(-1, 1) * colour
-        mix = saturation * np.eye(3) + (1 - saturation) / 3
-        mix *= 1 + rng.uniform(-1, 1, (3, 1)) * colour / 4
-        gain = 1 + rng.uniform(-1, 1) * contrast
+        saturation, gain = 1 + rng.uniform(-1, 1) * colour, 1 + rng.uniform(-1, 1) * contrast
         if self._changes.invert and rng.random() < 0.5:
             gain = -gain
-        return np.column_stack([gain * mix, np.full(3, GREY * (1 - gain + rng.uniform(-1, 1) * contrast))])
+        lift, rows = GREY * (1 - gain + rng.uniform(-1, 1) * contrast), []
+        for channel in range(3):
+            tinted = gain * (1 + rng.uniform(-1, 1) * colour / 4)
+            mix = (saturation * (source == channel) + (1 - saturation) / 3 for source in range(3))
+            rows.append([*(tinted * share for share in mix), lift])
+        return np.array(rows)
+
+    def _labelled(self, pixels: Array, placed: list[tuple[Box, _Pose, list[float]]]) -> View:
+        """For all tiles at once: a row for each box of their photographs."""
+        tiles, poses, origins = zip(*placed, strict=True)
+        matrices, limits = (
+            np.array([pose.matrix for pose in poses]),
+            np.tile(np.reshape(tiles, (-1, 2, 2)), 2),
+        )
+
+        def shown(boxes: Sequence[Array]) -> tuple[Array, Array]:
+            owners = np.repeat(np.arange(len(tiles)), list(map(len, boxes)))
+            moved = _moved(np.concatenate(boxes).T, matrices[owners].transpose(1, 2, 0))
+            whole = np.transpose(moved) + np.tile(origins, 2)[owners]
+            cut = whole.clip(limits[owners, 0], limits[owners, 1])
+            areas = (_side(part.T, 0) * _side(part.T, 1) for part in (cut, whole))
+            return cut, np.divide(*areas)
+
+        by_tile = [self.subjects.in_photograph(pose.photograph) for pose in poses]
+        (boxes, shares), numbers = shown([self.subjects.boxes[some] for some in by_tile]), np.hstack(by_tile)
+        crowds, _ = shown([self._examples[pose.photograph].crowds for pose in poses])
+        classes, kept = self.subjects.classes[numbers], shares >= SHOWN_SHARE
+        doubtful = ~kept & (shares > HIDDEN_SHARE) & (classes != DECOY)
+        return View(pixels, boxes[kept], classes[kept], numbers[kept], np.vstack([boxes[doubtful], crowds]))
 
 
-def _by_size(objects: list[tuple[Example, Array]], power: float) -> list[tuple[Example, Array]]:
-    """Each object as often as its length, to that power, exceeds the median's."""
-    lengths = np.array([example.scale * _sides(box).max() for example, box in objects])
-    repeats = np.rint((lengths / np.median(lengths)) ** power).clip(1, MOST_REPEATS).astype(int)
-    return [one for one, count in zip(objects, repeats, strict=True) for _ in range(count)]
+def _placement(photograph: _Corners, subject: _Corners, side: int, axis: int, rng: Random) -> float:
+    """A shift that keeps the subject inside a tile with that side, and leaves little of the tile empty."""
+    covering, (least, most) = (sorted([-box[axis], side - box[axis + 2]]) for box in (photograph, subject))
+    ends = covering[0] - SLACK * side, covering[1] + SLACK * side
+    return rng.uniform(*(min(max(end, least), most) for end in ends))
 
 
-def _placement(pose: _Pose, sides: Array, rng: Generator) -> Array:
-    """A shift that keeps the subject inside a tile with those sides, and leaves little of the tile empty."""
-    photo = _moved(np.array([Box.whole(pose.example.pixels)]), pose.matrix, np.zeros(2))[0]
-    covering, showing = (np.sort([-box[:2], sides - box[2:]], axis=0) for box in (photo, pose.subject))
-    slack = np.array([[-0.1], [0.1]]) * sides
-    return rng.uniform(*(covering + slack).clip(*showing))
+def _moved(box: _Corners, matrix: _Matrix) -> _Corners:
+    """The box is taken to hold an ellipse: around its turned corners, it would grow too much."""
+    left, top, right, bottom = box
+    centre = [(by_x * (left + right) + by_y * (top + bottom)) / 2 for by_x, by_y in matrix]
+    reach = [
+        ((by_x * (right - left)) ** 2 + (by_y * (bottom - top)) ** 2) ** 0.5 / 2 for by_x, by_y in matrix
+    ]
+    return centre[0] - reach[0], centre[1] - reach[1], centre[0] + reach[0], centre[1] + reach[1]
 
 
-def _moved(boxes: Array, matrix: Array, shift: Array) -> Array:
-    """Each box is taken to hold an ellipse: around its turned corners, it would grow too much."""
-    centres = (boxes[:, :2] + boxes[:, 2:]) / 2 @ matrix.T + shift
-    reach = np.sqrt(_sides(boxes) ** 2 @ matrix.T**2) / 2
-    return np.hstack([centres - reach, centres + reach])
-
-
-def _sides(boxes: Array) -> Array:
-    return boxes[..., 2:] - boxes[..., :2]
+def _side(box: _Corners, axis: int) -> Any:
+    return box[axis + 2] - box[axis]
