@@ -86,5 +86,5 @@ def test_a_users_backgrounds_are_drawn_on_and_a_broken_one_leaves_no_scenes(tmp_
 def test_the_shipped_detector_finds_plates_in_unseen_scenes(tmp_path, capsys):
     run_json(capsys, "render", "-o", tmp_path, "-n", 30, "--seed", 2)
     score = run_json(capsys, "detect", "plate-finder", tmp_path, "--score")["score"]
-    # Two deviations of so few boxes below the published figures.
+    # About a deviation of so few boxes below the published figures.
     assert score["labelled"] > 50 and score["precision"] > 78 and score["recall"] > 69
