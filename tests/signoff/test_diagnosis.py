@@ -179,7 +179,7 @@ def test_every_operator_has_a_waveform_with_the_signals_that_the_manual_names(ti
         mismatch = Mismatch(0, name, (0, 0), 0, 0, 1, traced=True)
         record_layer(model, tiny.config, graph.images[:1], mismatch, Path("layer.vcd"))
         waveform = Path("layer.vcd").read_text()
-        assert max(values(waveform, "oldest_layer")) == number + fused.get(name, 0), name
+        assert values(waveform, "oldest_layer")[-1] == number + fused.get(name, 0), name
         assert 1 in values(waveform, "result_valid"), name
     assert all(values(waveform, signal) for signal in ("step", "taps", "running", "codes", "result"))
 
