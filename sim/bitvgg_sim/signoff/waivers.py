@@ -18,6 +18,7 @@ EQUIVALENT_MUTANTS: dict[str, str] = {
     "d18738b7": "The wait ends a cycle after a reset, long before an instruction arrives.",
     r"bitvgg_locate\.v, literal\[(9[5-9]|1\d\d)\]": "The table's index is at most 63 + 31.",
     "d07a9978": "BUSY is bit 0, so the shift is by nothing.",
+    "7979b9e9": "Every COMPUTE then starts one slot further round the same ring of slots.",
     "59bb009f": "A burst's length means nothing while ARVALID is low.",
     "36248a1e": "Only the end of the lowest wall is read.",
     "6715c7da|68c6cd48": "Binary weights hold no zero.",
