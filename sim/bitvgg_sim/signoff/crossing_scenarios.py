@@ -56,6 +56,15 @@ def every_kind_of_sum_is_cut_at_every_width(rig: Rig) -> None:
         rig.require_traced_match()
 
 
+def a_resize_is_cut_between_its_rows(rig: Rig) -> None:
+    """Wide factors take a tile each, so on `tiny` the four of one result overflow the least weight RAM."""
+    least = replace(rig.config, map_depth=MAP_DEPTHS[0], weight_depth=WEIGHT_DEPTHS[0])
+    graph = _plain_graph((3, 3, rig.config.lanes + 3))
+    graph.interpolate_as_litert(0, (4, 5), False)
+    rig.prepare_model(graph.model(), graph.images[:1], least)
+    rig.require_traced_match()
+
+
 def rows_and_columns_are_never_confused(rig: Rig) -> None:
     """Every size, stride and border differs between the axes, and every result is made in patches."""
     small = replace(rig.config, map_depth=MAP_DEPTHS[0])
@@ -98,5 +107,6 @@ def _lopsided_graph(turned: bool) -> GraphBuilder:
 SCENARIOS = (
     every_operator_reads_every_width,
     every_kind_of_sum_is_cut_at_every_width,
+    a_resize_is_cut_between_its_rows,
     rows_and_columns_are_never_confused,
 )

@@ -20,6 +20,7 @@ from bitvgg.compiler.schedule import schedule
 from bitvgg.compiler.segments import Chain, overlapped
 from bitvgg.compiler.split import split
 from bitvgg.compiler.stack import stack_rows
+from bitvgg.compiler.walks import walk_for
 from bitvgg.compiler.widen import widen_input
 from bitvgg_golden import Conv, Pool
 from bitvgg_sim.stimulus.random_graphs import random_graph
@@ -201,6 +202,16 @@ def test_a_resize_by_a_whole_factor_has_a_pattern_for_each_phase(side, size, ali
 def test_tiling_picks_the_form_that_fills_the_nine_taps(channels, size, form, steps):
     (term,) = last_terms(model_of((11, 11, channels), blank_conv(channels, 32, size)))
     assert (term.form, term.steps) == (form, steps)
+
+
+@pytest.mark.parametrize("tail", [1, 2, 3])
+def test_a_triple_step_reads_only_the_words_that_the_pixel_has(tail):
+    channels = (9 + tail) * FULL.word_bytes
+    tasks, maps = laid_out(model_of((2, 2, channels), blank_conv(channels, 32, (1, 1), weight_bits=8)))
+    ((term,),) = (part.terms for part in split(tasks[-1], maps, FULL, 512))
+    walk = walk_for(tasks[-1], term, maps.layouts[term.operand.source], pooled=True, bits=8)
+    # Each row of three taps has one word.
+    assert walk.triple_tail and walk.last_word_taps == 2 ** (3 * tail) - 1
 
 
 def test_a_depthwise_layer_takes_one_step_whatever_its_bits():
