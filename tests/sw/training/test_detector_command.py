@@ -92,7 +92,7 @@ def test_a_short_run_from_a_detector_keeps_what_it_knew(home, tmp_path, capsys, 
     photos = write_discs(tmp_path / "photos", 30, seed=2)
     for labels in photos.glob("*.xml") if renamed else ():
         labels.write_text(labels.read_text().replace(">red<", ">crimson<"))
-    (tmp_path / "net.toml").write_text(RECIPE.replace("views = 400", f"views = {120 if renamed else 16}"))
+    (tmp_path / "net.toml").write_text(RECIPE.replace("views = 400", f"views = {80 if renamed else 16}"))
     command = "train", "--data", photos, "--net", tmp_path / "net.toml", "--epochs", 1, "-o"
     afresh = run_json(capsys, *command, tmp_path / "a")
     tuned = run_json(capsys, *command, tmp_path / "b", "--from", home / "run/model.bvgg")

@@ -23,7 +23,9 @@ BOXES = [(3, 5, 11, 13), (40, 40, 90, 90), (62, 44, 112, 94), (200, 30, 221, 50)
 
 
 @pytest.mark.parametrize(("rotate", "quarter_turns"), [(180, False), (10, True)])
-def test_boxes_follow_their_objects_through_every_change(tmp_path, rotate, quarter_turns):
+def test_boxes_follow_their_objects_through_every_change(tmp_path, monkeypatch, rotate, quarter_turns):
+    # Slivers would count as background, and nothing would explain their pixels.
+    monkeypatch.setattr("bitvgg.training.detector.views.HIDDEN_SHARE", 0)
     recipe = RECIPE.changed(augmentation={"rotate": rotate}, detector={"quarter_turns": quarter_turns})
     photographs = load_photographs(recipe, write_discs(tmp_path, 8))
     views, rng, seen = Views(photographs.train, recipe), Random(0), []
@@ -37,7 +39,7 @@ def test_boxes_follow_their_objects_through_every_change(tmp_path, rotate, quart
             assert all(edge.any() for edge in (inside[:3], inside[-3:], inside[:, :3], inside[:, -3:]))
         for box in np.rint([*view.boxes, *view.ignored]).astype(int):
             Box(*box).crop(unexplained)[:] = False
-        assert unexplained.mean() < 0.02
+        assert unexplained.mean() < 0.002
     assert len(seen) > 45 and np.median(seen) == pytest.approx(np.pi / 4, abs=0.03)
 
 
