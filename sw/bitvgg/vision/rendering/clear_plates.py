@@ -13,7 +13,7 @@ from .camera import FOOTPRINT, TALLEST, Camera, lattice, outline, silhouette_of
 from .plates import WellGrid, pour
 from .scenery import BLACK, WHITE, circle, covered, draw_glints, fill, stroke, translucent, turned
 
-LID_SHARE, FILLED_SHARE, GLOWING_SHARE = 0.3, 0.4, 0.08
+LID_SHARE, FILLED_SHARE, GLOWING_SHARE, MILKY_SHARE = 0.3, 0.35, 0.08, 0.3
 _GLOWS = ((225, 255, 120), (120, 255, 140), (150, 190, 255), (255, 150, 90))
 
 
@@ -24,7 +24,7 @@ def draw_hazy_plate(scene: Array, layout: WellGrid, rng: Generator, camera: Came
     centres = lattice(layout.columns, layout.rows)[:, None] * layout.pitch + rng.normal(0, 0.5, 2)
     ring = turned(circle(28 if layout.rows < 6 else 14), rng.uniform(0, 2 * np.pi)) * layout.diameter / 2
     # Only the smallest wells come with round and pointed bottoms.
-    taper = rng.uniform(0.35 if layout.rows == 8 and rng.random() < 0.4 else 0.85, 0.97)
+    taper = rng.uniform(0.35 if layout.rows == 8 and rng.random() < 0.5 else 0.85, 0.97)
     rims, floors = camera(centres + ring, height), camera(centres + ring * taper, 2)
 
     with translucent(scene, rng.uniform(0, 0.15), blur=rng.uniform(3, 15)) as canvas:
@@ -36,8 +36,12 @@ def draw_hazy_plate(scene: Array, layout: WellGrid, rng: Generator, camera: Came
     walls = cv2.absdiff(openings, bottoms)
     depth = rng.uniform(0.02, 0.25) * body + rng.uniform(0, 0.5) * cv2.subtract(body, openings).clip(0)
     depth += rng.uniform(0.1, 1) * walls + rng.uniform(0.2, 1) * edges
-    haze = rng.uniform(90, 255) * rng.normal(1, 0.04, 3)
-    through = cv2.exp(-np.exp(rng.uniform(-0.9, 1)).item() * depth)
+    # Polypropylene is milky: all of it is nearly white, but for a dot at the bottom of each well.
+    is_milky = rng.random() < MILKY_SHARE
+    if is_milky:
+        depth += rng.uniform(0.1, 0.5) * body
+    haze = rng.uniform(170 if is_milky else 90, 255) * rng.normal(1, 0.04, 3)
+    through = cv2.exp(-np.exp(rng.uniform(-0.9, 1) + is_milky * 0.6).item() * depth)
     scene[:] = cv2.blendLinear(scene, np.full_like(scene, haze.clip(0, 255)), through, 1 - through)
 
     # A wall bends light: one side of it is bright, and the other dark.

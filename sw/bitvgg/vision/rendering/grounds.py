@@ -9,7 +9,7 @@ from numpy.random import Generator
 from bitvgg_golden.maps import Array
 
 from ...pictures.boxes import Box
-from .camera import FOOTPRINT, Camera, lattice
+from .camera import FOOTPRINT, TALLEST, Camera, lattice
 from .scenery import HEIGHT, SQUARE, WIDTH, any_colour, circle, fill, stroke, surface, translucent, turned
 
 FRAME = np.array([WIDTH, HEIGHT])
@@ -80,3 +80,15 @@ def draw_cables(scene: Array, rng: Generator) -> None:
         headings = rng.uniform(0, 2 * np.pi) + rng.normal(0, 0.04, 40).cumsum().cumsum() / 4
         cable = (10 * np.stack([np.cos(headings), np.sin(headings)], 1)).cumsum(0) + rng.uniform(0, FRAME)
         stroke(scene, cable[None], any_colour(rng), rng.uniform(1, 6), closed=False)
+
+
+def draw_fingers(scene: Array, camera: Camera, rng: Generator) -> None:
+    """Of a hand or a gripper, which reach over one edge of the camera's thing or two opposite ones."""
+    axis, colour = rng.integers(2), any_colour(rng)
+    half, overlap = rng.uniform((15, 4), (60, 22)), rng.uniform(0, 14)
+    finger = (SQUARE if rng.random() < 0.6 else circle()) * half
+    centre = np.array([FOOTPRINT[axis] / 2 + half[0] - overlap, rng.uniform(-25, 25)])
+    for side in rng.permutation([-1, 1])[: rng.integers(1, 3)]:
+        shape = np.roll((turned(finger, rng.normal(0, 0.1)) + centre) * (side, 1), axis, -1)
+        for height, light in ((TALLEST / 2, 0.5), (TALLEST, 1)):
+            fill(scene, camera(shape, height), tuple(np.multiply(colour, light)))

@@ -145,16 +145,38 @@ def draw_storage_box(scene: Array, camera: Camera, rng: Generator) -> None:
     _fill_all(scene, holes[rng.random(len(holes)) < rng.uniform(-0.3, 1.2)], _rack_colour(rng), 0.9)
 
 
+def draw_bare_place(scene: Array, camera: Camera, rng: Generator) -> None:
+    """The ground itself, with a slot's number or a scribble. It is boxed, so that it is trained on."""
+    marks = rng.normal(0, rng.uniform(2, 12), (rng.integers(1, 4), 4, 2)).clip(-30, 30)
+    with translucent(scene, rng.uniform(0.1, 1)) as canvas:
+        for colour, shift in ((BLACK, 0), (WHITE, 0.6)):
+            stroke(canvas, camera(marks + shift, 0), colour, camera.scale * 0.6, closed=False)
+
+
+def draw_heap(scene: Array, camera: Camera, rng: Generator) -> None:
+    """A tray of caps, tubes or waste: round and bright like wells, but in no order."""
+    height, colour, reach = rng.uniform(5, 40), _shaded(rng.choice(_TIP_COLOURS), rng), rng.uniform(4, 16)
+    _draw_block(scene, camera, height, rng, rng.uniform(0.2, 1))
+    piece = circle() * reach if rng.random() < 0.4 else SQUARE * reach * rng.uniform(0.3, 1.2, 2)
+    for _ in range(round(rng.uniform(60, 250) / reach)):
+        place = rng.uniform(-1, 1, 2) * (FOOTPRINT / 2 - reach)
+        shape = camera(turned(piece, rng.uniform(0, np.pi)) * rng.uniform(0.7, 1.2) + place, height)
+        fill(scene, shape + camera.scale, tuple(np.multiply(colour, 0.35)))
+        fill(scene, shape, tuple(np.multiply(colour, rng.uniform(0.7, 1.05))))
+
+
 # Each with its share. Tip racks are the most like plates.
 LOOKALIKES: dict[Callable[[Array, Camera, Generator], None], float] = {
-    draw_tip_rack: 0.33,
-    draw_dark_tip_rack: 0.14,
-    draw_tube_rack: 0.15,
-    draw_storage_box: 0.11,
-    draw_keyboard: 0.08,
-    draw_reservoir: 0.08,
-    draw_grid: 0.06,
-    draw_checkerboard: 0.05,
+    draw_tip_rack: 0.28,
+    draw_dark_tip_rack: 0.15,
+    draw_tube_rack: 0.12,
+    draw_bare_place: 0.1,
+    draw_storage_box: 0.09,
+    draw_keyboard: 0.07,
+    draw_reservoir: 0.06,
+    draw_heap: 0.05,
+    draw_grid: 0.05,
+    draw_checkerboard: 0.03,
 }
 
 

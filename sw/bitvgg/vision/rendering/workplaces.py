@@ -19,8 +19,9 @@ from ...pictures.images import image_files, read_image
 from ...pictures.preprocess import BACKGROUND
 from .camera import FOOTPRINT, TALLEST, Camera, lattice, outline, tilted
 from .clear_plates import draw_hazy_plate
+from .exposure import taken
 from .files import write_rendered
-from .grounds import FRAME, draw_cables, draw_jumble, draw_light_table, draw_mat, metal, part_of
+from .grounds import FRAME, draw_cables, draw_fingers, draw_jumble, draw_light_table, draw_mat, metal, part_of
 from .lookalikes import draw_lookalike
 from .plates import LAYOUTS, Plastic, draw_plate
 from .scenery import (
@@ -31,21 +32,25 @@ from .scenery import (
     bench,
     circle,
     fill,
-    photographed,
     stroke,
     translucent,
     turned,
 )
+from .visibility import stands_out, survives
 
 # A plate's length, as a share of the frame's width.
 LEAST_SHARE, CROWDED_SHARE = 0.1, 0.45
 # Shares of the scenes.
 DECK_SHARE, PHOTOGRAPH_SHARE, JUMBLE_SHARE, MAT_SHARE = 0.35, 0.25, 0.35, 0.2
-LIGHT_TABLE_SHARE, CABLE_SHARE, DIM_SHARE, TINTED_SHARE = 0.07, 0.12, 0.08, 0.08
+LIGHT_TABLE_SHARE, CABLE_SHARE, DIM_SHARE = 0.07, 0.12, 0.08
 # Shares of the things.
-PLATE_SHARE, GLARE_SHARE, STEEP_SHARE = 0.6, 0.12, 0.2
+PLATE_SHARE, GLARE_SHARE, STEEP_SHARE = 0.6, 0.12, 0.3
+# Of those that have room for a gripper.
+HELD_SHARE, FEW_THINGS = 0.25, 4
 # Of the clear plates.
-HAZY_SHARE = 0.45
+HAZY_SHARE = 0.5
+# At a plate, and at a photograph, in which the wells show. The last one stands, however faint.
+TRIES = 6
 # Millimetres around a thing that it may draw on. A tall rack leans far out.
 PLATE_MARGIN, LOOKALIKE_MARGIN = 12, 35
 # Things are drawn with at least so many pixels to a millimetre, since a line is never thinner than one.
@@ -78,9 +83,22 @@ def render_workplace(rng: Generator, photographs: Sequence[Path]) -> tuple[Array
     if cameras and not on_deck and rng.random() < LIGHT_TABLE_SHARE:
         draw_light_table(scene, cameras[0], rng)
     things = [_draw_thing(scene, camera, rng) for camera in cameras]
+    for camera in cameras:
+        if rng.random() < (HELD_SHARE if len(cameras) < FEW_THINGS else 0):
+            draw_fingers(scene, camera, rng)
     if rng.random() < CABLE_SHARE:
         draw_cables(scene, rng)
-    return _compressed(_developed(photographed(_shaken(scene, rng), rng), rng), rng), things
+    plates = [
+        (camera, LAYOUTS[label].pitch)
+        for camera, (label, _) in zip(cameras, things, strict=True)
+        if label != BACKGROUND
+    ]
+    is_dim = rng.random() < DIM_SHARE
+    for _ in range(TRIES):
+        photograph = taken(scene, rng, is_dim)
+        if all(survives(photograph, scene, *plate) for plate in plates):
+            break
+    return photograph, things
 
 
 def _ground(rng: Generator, photographs: Sequence[Path], on_deck: bool) -> Array:
@@ -101,27 +119,36 @@ def _ground(rng: Generator, photographs: Sequence[Path], on_deck: bool) -> Array
 
 
 def _draw_thing(scene: Array, camera: Camera, rng: Generator) -> Labelled:
-    is_plate = rng.random() < PLATE_SHARE
-    with _magnified(scene, camera, PLATE_MARGIN if is_plate else LOOKALIKE_MARGIN) as (canvas, close, zoom):
-        if is_plate:
-            label, box = _draw_any_plate(canvas, close, rng)
-        else:
-            label, box = BACKGROUND, Box.within(canvas, *np.ravel(close.bounds()))
+    if rng.random() < PLATE_SHARE:
+        thing = _draw_visible_plate(scene, camera, rng)
+    else:
+        with _magnified(scene, camera, LOOKALIKE_MARGIN) as (canvas, close, _):
             draw_lookalike(canvas, close, rng)
-        if rng.random() < GLARE_SHARE:
+        thing = Labelled(BACKGROUND, Box.within(scene, *np.ravel(camera.bounds())))
+    if rng.random() < GLARE_SHARE:
+        with _magnified(scene, camera, PLATE_MARGIN) as (canvas, close, _):
             _draw_glare(canvas, close, rng)
-    corners = (np.reshape(box, (2, 2)) - close.offset) / zoom + camera.offset
-    return Labelled(label, Box.within(scene, *corners.ravel()))
+    return thing
 
 
-def _draw_any_plate(scene: Array, camera: Camera, rng: Generator) -> Labelled:
+def _draw_visible_plate(scene: Array, camera: Camera, rng: Generator) -> Labelled:
+    """One whose wells do not show is drawn again, of the same layout and plastic."""
     label = LABELS[rng.integers(len(LABELS))]
     plastic = list(PLASTICS)[rng.choice(len(PLASTICS), p=list(PLASTICS.values()))]
-    # Plates for PCR, and those with round bottoms, show smaller wells.
-    layout = replace(LAYOUTS[label], diameter=LAYOUTS[label].diameter * rng.uniform(0.88, 1.04))
-    if plastic == "clear" and rng.random() < HAZY_SHARE:
-        return Labelled(label, draw_hazy_plate(scene, layout, rng, camera))
-    return Labelled(label, draw_plate(scene, layout, rng, camera, plastic).box)
+    ground = scene.copy()
+    for _ in range(TRIES):
+        scene[:] = ground
+        # Plates for PCR, and those with round bottoms, show smaller wells.
+        layout = replace(LAYOUTS[label], diameter=LAYOUTS[label].diameter * rng.uniform(0.88, 1.04))
+        with _magnified(scene, camera, PLATE_MARGIN) as (canvas, close, zoom):
+            if plastic == "clear" and rng.random() < HAZY_SHARE:
+                box = draw_hazy_plate(canvas, layout, rng, close)
+            else:
+                box = draw_plate(canvas, layout, rng, close, plastic).box
+        if stands_out(scene, ground, camera, layout.pitch):
+            break
+    corners = (np.reshape(box, (2, 2)) - close.offset) / zoom + camera.offset
+    return Labelled(label, Box.within(scene, *corners.ravel()))
 
 
 def _draw_glare(scene: Array, camera: Camera, rng: Generator) -> None:
@@ -185,23 +212,3 @@ def _draw_deck(scene: Array, rng: Generator) -> list[Camera]:
         if rng.random() < used and (least > -10 * scale).all() and (most < FRAME + 10 * scale).all():
             cameras.append(camera)
     return cameras
-
-
-def _shaken(scene: Array, rng: Generator) -> Array:
-    return cv2.blur(scene, rng.permutation([1, rng.choice([1, 1, 1, 3, 5])]).tolist())
-
-
-def _developed(scene: Array, rng: Generator) -> Array:
-    """A camera sets its own exposure and colours, now and then wrongly, bends the greys, and sharpens."""
-    gain = np.clip(rng.uniform(170, 290) / max(np.percentile(scene[::8, ::8], 98), 1), 0.7, 2.5)
-    gains = np.full(3, gain * (rng.uniform(0.2, 0.55) if rng.random() < DIM_SHARE else 1))
-    if rng.random() < TINTED_SHARE:
-        gains *= rng.uniform(0.5, 1.3, 3)
-    greys = 255 * np.minimum(gains * np.arange(256)[:, None, None] / 255, 1) ** rng.uniform(0.7, 1.3)
-    scene, sharpening = cv2.LUT(scene, greys.astype(np.uint8)), max(rng.uniform(-0.5, 1.2), 0)
-    return cv2.addWeighted(scene, 1 + sharpening, cv2.blur(scene, (3, 3)), -sharpening, 0)
-
-
-def _compressed(scene: Array, rng: Generator) -> Array:
-    _, data = cv2.imencode(".jpg", scene, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(25, 95))])
-    return np.asarray(cv2.imdecode(data, cv2.IMREAD_COLOR))

@@ -4,7 +4,7 @@ import pytest
 from bitvgg.data.labels import find_photos
 from bitvgg.pictures.boxes import Box
 from bitvgg.pictures.images import read_image
-from bitvgg.vision.rendering import workplaces
+from bitvgg.vision.rendering import exposure, workplaces
 from bitvgg.vision.rendering.camera import Camera
 from bitvgg.vision.rendering.clear_plates import draw_hazy_plate
 from bitvgg.vision.rendering.lookalikes import LOOKALIKES
@@ -73,7 +73,7 @@ def test_render_writes_a_varied_labelled_folder_that_its_seed_repeats(tmp_path, 
 def test_a_users_backgrounds_are_drawn_on_and_a_broken_one_leaves_no_scenes(tmp_path, capsys, monkeypatch):
     for share in ("DECK_SHARE", "JUMBLE_SHARE", "MAT_SHARE"):
         monkeypatch.setattr(workplaces, share, 0)
-    monkeypatch.setattr(workplaces, "_developed", lambda scene, rng: scene)
+    monkeypatch.setattr(exposure, "_developed", lambda scene, rng, is_dim: scene)
     monkeypatch.setattr(workplaces, "PHOTOGRAPH_SHARE", 1)
     background = save(tmp_path / "mine/a.png", scene()[:1, :3] // 30)
     run_json(capsys, "render", "-o", tmp_path / "a", "-n", 1, "--backgrounds", background.parent)
