@@ -112,10 +112,13 @@ class Unit(WeightedUnit):
         if self.quantizer is None:
             return self.normalizer(self.sums(x).to(self.normalizer.scale.dtype))
         by_batch = self.training and self.normalizer.kind in ("batch", "whiten")
-        if self.input_codes and by_batch and not self.plan.shortcut:
+        adds_plainly = isinstance(self.branch, nn.Identity) and self.plan.pool != "max"
+        if self.input_codes and by_batch and (adds_plainly or not self.plan.shortcut):
             judged = isinstance(self.node_dropout, CFARDropout | MedianDropout)
             operands = self._integer_operands(self.input_codes)
-            return self._finished(*normalized_codes(x, *operands, self.normalizer, self.quantizer, judged))
+            return self._finished(
+                *normalized_codes(x, *operands, self.normalizer, self.quantizer, judged, self.plan.shortcut)
+            )
         return self.codes(self.levels(x))
 
     def _finished(self, codes: Tensor, levels: Tensor | None) -> Tensor:

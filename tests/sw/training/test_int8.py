@@ -122,17 +122,27 @@ def test_the_number_of_threads_changes_nothing():
     assert all(map(torch.equal, seen[0], seen[1]))
 
 
-@pytest.mark.parametrize(("bits", "channels", "step"), [(1, 5, 1.0), (2, 32, 1.0), (8, 41, 2.0**-12)])
-def test_the_fused_layer_is_the_convolution_the_normalizer_and_the_quantizer(bits, channels, step):
+@pytest.mark.parametrize(
+    ("bits", "channels", "step", "shortcut"),
+    [
+        (1, 5, 1.0, False),
+        (2, 32, 1.0, False),
+        (8, 41, 2.0**-12, False),
+        (4, 9, 1.0, True),
+        (2, 32, 1.0, True),
+    ],
+)
+def test_the_fused_layer_is_the_convolution_the_normalizer_and_the_quantizer(bits, channels, step, shortcut):
     torch.manual_seed(0)
     quantizer = Quantizer(bits, 1, rounding="down")
     normalizer = Normalizer("batch", channels, 1, gain=0.4 * quantizer.top_code, offset=1)
     normalizer.scale.data.normal_()
-    x, weights = (part.requires_grad_() for part in operands(7, 9, channels, (10, 7), (3, 3)))
-    window, inputs = (Codes(), Stepping(pool=(2, 2))), (x, weights, normalizer.scale, normalizer.shift)
-    wanted_levels = normalizer(plain(x, weights, *window).float() * step)
+    depth, pool = (channels, (1, 1)) if shortcut else (9, (2, 2))
+    x, weights = (part.requires_grad_() for part in operands(7, depth, channels, (10, 7), (3, 3)))
+    window, inputs = (Codes(), Stepping(pool=pool)), (x, weights, normalizer.scale, normalizer.shift)
+    wanted_levels = normalizer(plain(x, weights, *window).float() * step) + (x if shortcut else 0)
     wanted, steps = quantizer(wanted_levels), torch.full((channels,), step)
-    codes, levels = normalized_codes(x, weights, window, steps, normalizer, quantizer, with_levels=True)
+    codes, levels = normalized_codes(x, weights, window, steps, normalizer, quantizer, True, shortcut)
     assert torch.equal(codes, wanted) and len(codes.unique()) > min(quantizer.top_code, 100)
     torch.testing.assert_close(levels, wanted_levels, rtol=1e-5, atol=1e-3)
 

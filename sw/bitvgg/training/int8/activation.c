@@ -1,6 +1,7 @@
 /* Batch normalisation and the quantizer, in two passes forward and one back. gradient.c does the rest.
  *
- * A channel's level is slope * sum + offset. Totals are kept for each image, so their order is fixed. */
+ * A channel's level is slope * sum + offset, plus any shortcut's value.
+ * Totals are kept for each image, so their order is fixed. */
 
 #include <math.h>
 #include <stdint.h>
@@ -26,14 +27,29 @@ void sum_moments(int64_t threads, const float *restrict sums, int64_t images, in
 }
 
 void quantize(int64_t threads, const float *restrict sums, int64_t images, int64_t pixels, int64_t channels,
-              const float *restrict slope, const float *restrict offset, double top_code, float *restrict codes) {
+              const float *restrict slope, const float *restrict offset, const float *restrict shortcut,
+              double top_code, float *restrict codes) {
   const float top = top_code;
 #pragma omp parallel for num_threads(threads)
   for (int64_t pixel = 0; pixel < images * pixels; pixel++)
 #pragma omp simd
     for (int64_t channel = 0; channel < channels; channel++) {
-      float level = floorf(slope[channel] * sums[pixel * channels + channel] + offset[channel]);
-      codes[pixel * channels + channel] = level < 0 ? 0 : level > top ? top : level;
+      int64_t at = pixel * channels + channel;
+      float level = floorf(slope[channel] * sums[at] + offset[channel] + (shortcut ? shortcut[at] : 0));
+      codes[at] = level < 0 ? 0 : level > top ? top : level;
+    }
+}
+
+/* With a shortcut, what passes is stored: it is the shortcut's gradient too. */
+void pass_gradient(int64_t threads, const float *restrict sums, int64_t images, int64_t pixels, int64_t channels,
+                   const float *restrict slope, const float *restrict offset, const float *restrict shortcut,
+                   double low, double high, const float *restrict gradient, float *restrict passed) {
+#pragma omp parallel for num_threads(threads)
+  for (int64_t pixel = 0; pixel < images * pixels; pixel++)
+#pragma omp simd
+    for (int64_t channel = 0; channel < channels; channel++) {
+      int64_t at = pixel * channels + channel;
+      passed[at] = gradient[at] * passes(slope[channel] * sums[at] + offset[channel] + shortcut[at], low, high);
     }
 }
 

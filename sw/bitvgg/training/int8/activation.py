@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import torch
@@ -24,13 +25,16 @@ def normalized_codes(
     normalizer: Normalizer,
     quantizer: Quantizer,
     with_levels: bool,
+    has_shortcut: bool = False,
 ) -> tuple[Tensor, Tensor | None]:
     """`quantizer(normalizer(convolve(x, weights, *window) * weight_steps))` by the batch's statistics.
 
     The quantizer rounds down to codes. Its input comes too, on request, and takes no gradient.
+    A shortcut adds `x` to that input.
     """
     operands = x.movedim(1, -1), weights.movedim(1, -1), *normalizer.spread_and_centre()
-    codes, levels = _Layer.apply(*operands, (window, weight_steps.flatten(), quantizer, with_levels))
+    settings = window, weight_steps.flatten(), quantizer, with_levels, has_shortcut
+    codes, levels = _Layer.apply(*operands, settings)
     return codes.movedim(-1, 1), levels.movedim(-1, 1) if with_levels else None
 
 
@@ -44,9 +48,9 @@ class _Layer(torch.autograd.Function):
         weights: Tensor,
         spread: Tensor,
         centre: Tensor,
-        settings: tuple[Window, Tensor, Quantizer, bool],
+        settings: tuple[Window, Tensor, Quantizer, bool, bool],
     ) -> tuple[Tensor, Tensor]:
-        window, steps, quantizer, with_levels = settings
+        window, steps, quantizer, with_levels, has_shortcut = settings
         ctx.convolution, ctx.passing = Convolution(x, weights, *window), quantizer.gradient_range
         sums = ctx.convolution.forward()
         images, pixels, channels = shape = sums.flatten(1, 2).shape
@@ -57,18 +61,26 @@ class _Layer(torch.autograd.Function):
         per_deviation = (steps * (variance + VARIANCE_FLOOR).rsqrt()).float()
         mean, slope = mean.float(), spread * per_deviation
         offset, codes = centre - slope * mean, torch.empty_like(sums)
-        call("quantize", sums, *shape, slope, offset, float(quantizer.top_code), codes)
-        levels = torch.addcmul(offset, sums, slope) if with_levels else torch.empty(0)
-        ctx.save_for_backward(sums, mean, per_deviation, slope, offset)
+        shortcut = x.float().contiguous() if has_shortcut else None
+        call("quantize", sums, *shape, slope, offset, shortcut, float(quantizer.top_code), codes)
+        levels = torch.empty(0)
+        if with_levels:
+            levels = torch.addcmul(offset if shortcut is None else offset + shortcut, sums, slope)
+        ctx.save_for_backward(sums, mean, per_deviation, slope, offset, shortcut)
         ctx.mark_non_differentiable(levels)
         return codes, levels
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
-        sums, mean, per_deviation, slope, offset = ctx.saved_tensors
+        sums, mean, per_deviation, slope, offset, shortcut = ctx.saved_tensors
         images, pixels, channels = shape = sums.flatten(1, 2).shape
         gradient, totals = gradient.contiguous(), torch.zeros(images, 5, channels, dtype=torch.float32)
-        call("gradient_moments", sums, *shape, slope, offset, *ctx.passing, gradient, totals)
+        passing = ctx.passing
+        if shortcut is not None:
+            passed = torch.empty_like(gradient)
+            call("pass_gradient", sums, *shape, slope, offset, shortcut, *passing, gradient, passed)
+            gradient, passing = passed, (-math.inf, math.inf)
+        call("gradient_moments", sums, *shape, slope, offset, *passing, gradient, totals)
         by_centre, with_sums = totals[:, :2].sum(0)
         by_spread = (with_sums - mean * by_centre) * per_deviation
         # What reaches a sum through the batch's statistics.
@@ -78,5 +90,8 @@ class _Layer(torch.autograd.Function):
         ends = torch.stack([totals[:, 3].amin(0), totals[:, 4].amax(0)])
         peaks = slope.abs() * totals[:, 2].amax(0) + (by_variance * ends + by_mean).abs().amax(0)
         terms = torch.stack([slope, offset, by_variance, by_mean])
-        by_sums = Gradient(gradient.flatten(0, 2), peaks, sums.flatten(0, 2), terms, ctx.passing)
-        return *ctx.convolution.backward(by_sums, ctx.needs_input_grad[0]), by_spread, by_centre, None
+        by_sums = Gradient(gradient.flatten(0, 2), peaks, sums.flatten(0, 2), terms, passing)
+        by_input, by_weight = ctx.convolution.backward(by_sums, ctx.needs_input_grad[0])
+        if shortcut is not None and by_input is not None:
+            by_input += gradient
+        return by_input, by_weight, by_spread, by_centre, None
