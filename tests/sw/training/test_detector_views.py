@@ -75,7 +75,7 @@ def test_quarter_turns_lay_half_of_the_objects_on_their_side():
     assert set(turned) == {20, 60} and 0.4 < (turned == 20).mean() < 0.6
 
 
-@pytest.mark.parametrize(("hard_share", "wanted"), [(0, 0.1), (0.5, 0.475), (1, 0.85)])
+@pytest.mark.parametrize(("hard_share", "wanted"), [(0, 0.1), (0.5, 0.4375), (1, 0.775)])
 def test_a_subject_that_stays_wrong_comes_more_often_from_the_next_epoch(hard_share, wanted):
     subjects = Subjects([example(20)] * 10, RECIPE.changed(detector={"hard_share": hard_share}).detector)
 
@@ -95,8 +95,8 @@ def test_background_boxes_become_decoys(tmp_path):
     for path in photos.rglob("*.xml"):
         path.write_bytes(path.read_bytes().replace(b">red<", b">Background<"))
     photographs = load_photographs(RECIPE, photos)
-    assert photographs.classes == (BLUE_LABEL,) and Subjects(photographs.train, RECIPE.detector).has_decoys
-    assert not Subjects([example(20)], RECIPE.detector).has_decoys
+    assert photographs.classes == (BLUE_LABEL,)
+    assert set(Subjects(photographs.train, RECIPE.detector).classes) == {DECOY, 0}
 
 
 def test_too_many_pixels_are_refused_with_the_number_that_fit(tmp_path, monkeypatch):
@@ -128,9 +128,7 @@ def loss_of(cells, targets):
 def judged(cells, targets):
     output = cells.reshape(16, 2, 20, 2, -1).transpose(1, 3, 4, 0, 2).reshape(1, -1, 16, 20)
     wanted = (torch.from_numpy(part[None]) for part in targets)
-    return detection_loss(
-        torch.from_numpy(output), *wanted, label_smoothing=0, has_decoys=DECOY in targets.classes
-    )
+    return detection_loss(torch.from_numpy(output), *wanted, label_smoothing=0)
 
 
 def test_the_output_with_no_loss_decodes_to_the_boxes():

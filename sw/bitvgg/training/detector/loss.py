@@ -20,7 +20,10 @@ LEAST_SPREAD_CELLS = 0.45
 # Cells with more presence than this learn the object's box and class.
 LEAST_PRESENCE = 0.03
 USUAL_AREA = 2 * np.pi * (SPREAD * USUAL_CELLS) ** 2
-PRESENCE_WEIGHT, BOX_WEIGHT = 2.0, 0.7
+# Boxes are soon good enough, and their gradient then only drowns that of the names.
+PRESENCE_WEIGHT, BOX_WEIGHT = 2.0, 0.2
+# A box's error counts by its square up to here.
+SMALL_BOX_ERROR = 0.2
 
 
 class Targets(NamedTuple):
@@ -74,7 +77,7 @@ def targets_of(view: View, cell: float) -> Targets:
     return Targets(presence, presence_weights, boxes, view.classes[owners], weights, view.numbers[owners])
 
 
-def detection_loss(output: Tensor, *targets: Tensor, label_smoothing: float, has_decoys: bool) -> Loss:
+def detection_loss(output: Tensor, *targets: Tensor, label_smoothing: float) -> Loss:
     presence, presence_weights, boxes, classes, object_weights, numbers = targets
     cells = output.float().unflatten(1, (CELLS_ACROSS, CELLS_ACROSS, -1)).permute(0, 4, 1, 5, 2, 3)
     cells = cells.reshape(*presence.shape, -1)
@@ -87,12 +90,10 @@ def detection_loss(output: Tensor, *targets: Tensor, label_smoothing: float, has
     said, weights, classes = cells[near], object_weights[near], classes[near]
     of_objects = weights * (classes != DECOY)
     misplaced = nn.functional.smooth_l1_loss(
-        said[:, PRESENCE + 1 : CLASSES.start], boxes[near], reduction="none", beta=0.1
+        said[:, PRESENCE + 1 : CLASSES.start], boxes[near], reduction="none", beta=SMALL_BOX_ERROR
     )
-    names, wanted = said[:, CLASSES], classes
-    if has_decoys:
-        # They are a class ahead of the others. A softmax minds only differences, so its logit can stay 0.
-        names, wanted = nn.functional.pad(names, (1, 0)), classes - DECOY
+    # Decoys are a class ahead of the others. A softmax minds only differences, so its logit can stay 0.
+    names, wanted = nn.functional.pad(said[:, CLASSES], (1, 0)), classes - DECOY
     misnamed = nn.functional.cross_entropy(names, wanted, reduction="none", label_smoothing=label_smoothing)
     total = PRESENCE_WEIGHT * missed.sum() + BOX_WEIGHT * misplaced.sum(1) @ of_objects + misnamed @ weights
     named = (said[:, CLASSES].argmax(1) == classes) * of_objects

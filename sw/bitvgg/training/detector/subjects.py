@@ -19,6 +19,8 @@ MOST_REPEATS = 50
 FOLLOWING_SHARE = 0.4
 # What is learned still comes up, so that forgetting it is noticed.
 LEAST_HARDNESS = 0.02
+# What stays wrong is often mislabelled or cannot be seen, and must not take over.
+MOST_HARDNESS = 0.6
 
 
 class Subjects:
@@ -32,7 +34,6 @@ class Subjects:
         self.classes = np.concatenate(
             [part for one in examples for part in (one.classes, np.full(len(one.decoys), DECOY))]
         )
-        self.has_decoys = DECOY in self.classes
         self.hardness = np.ones(len(self.boxes))
         self._hard_share = settings.hard_share
 
@@ -63,5 +64,5 @@ class Subjects:
     def _chances(self, repeats: Array) -> Array:
         """Each class comes equally often, so that rare ones are learned too; or else each by its hardness."""
         even = repeats / np.bincount(self._kinds, repeats)[self._kinds]
-        hard = repeats * (self.hardness + LEAST_HARDNESS)
+        hard = repeats * (self.hardness.clip(max=MOST_HARDNESS) + LEAST_HARDNESS)
         return (1 - self._hard_share) * even / even.sum() + self._hard_share * hard / hard.sum()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from random import Random
 from typing import Any
@@ -72,15 +73,22 @@ class DetectorTrainer(Loop[UnitNetwork]):
     def _batches(self, epoch: int) -> Iterator[tuple[Tensor, ...]]:
         rng = Random(f"{self.recipe.training.seed} {len(self.earlier) + epoch}")
         self._views.subjects.begin_epoch()
-        for _ in range(self.steps_per_epoch):
-            views = [self._views.draw(rng) for _ in range(self.batch_size)]
-            examples = [(view.pixels, *targets_of(view, self._cell)) for view in views]
-            yield tuple(torch.from_numpy(np.stack(parts)) for parts in zip(*examples, strict=True))
+        # Each batch is drawn while the network learns from the one before.
+        with ThreadPoolExecutor(1) as painter:
+            coming = painter.submit(self._batch, rng)
+            for _ in range(self.steps_per_epoch - 1):
+                ready, coming = coming, painter.submit(self._batch, rng)
+                yield ready.result()
+            yield coming.result()
+
+    def _batch(self, rng: Random) -> tuple[Tensor, ...]:
+        views = [self._views.draw(rng) for _ in range(self.batch_size)]
+        examples = [(view.pixels, *targets_of(view, self._cell)) for view in views]
+        return tuple(torch.from_numpy(np.stack(parts)) for parts in zip(*examples, strict=True))
 
     def _loss(self, output: Tensor, *wanted: Tensor) -> tuple[Tensor, Tensor]:
-        subjects, smoothing = self._views.subjects, self.recipe.training.label_smoothing
-        loss = detection_loss(output, *wanted, label_smoothing=smoothing, has_decoys=subjects.has_decoys)
-        subjects.note(loss.subjects.cpu().numpy(), loss.errors.cpu().numpy())
+        loss = detection_loss(output, *wanted, label_smoothing=self.recipe.training.label_smoothing)
+        self._views.subjects.note(loss.subjects.cpu().numpy(), loss.errors.cpu().numpy())
         return loss.total, loss.named_share
 
     def state_dict(self) -> dict[str, Any]:
