@@ -15,6 +15,7 @@ from bitvgg_golden.container import MODEL
 from bitvgg_golden.files import first_bytes
 from bitvgg_golden.model_file import is_imported_file
 
+from ..export_seal import is_sealed
 from ..runtime.overlay_files import DEFAULT_BITSTREAM
 
 # The arguments that say where to write. A command is taken to read whatever any other one names.
@@ -125,4 +126,4 @@ def _is_made_by(command: str, path: Path) -> bool:
     if command == "import":
         with suppress(BitvggError):
             return is_imported_file(path)
-    return command == "export" and _OUR_PRODUCER_NAME in first_bytes(path, 16)
+    return command == "export" and _OUR_PRODUCER_NAME in first_bytes(path, 16) and is_sealed(path)

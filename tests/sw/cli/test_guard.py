@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
@@ -141,6 +142,14 @@ def test_import_spares_what_was_made_from_an_imported_model(bitvgg, refusal, tmp
     assert bitvgg("validate unmarked.bvgg m.bvec --backend golden")[0] == 0
     save_model(replace(model, class_names=["mine", "too"]), "m.bvgg")
     assert "did not make" in refusal(line)
+
+
+def test_export_spares_an_export_that_was_edited(bitvgg, refusal):
+    assert bitvgg("export a.bvgg -o a.onnx")[0] == 0
+    graph = onnx.load("a.onnx")
+    graph.graph.node[0].name = "mine"
+    onnx.save(graph, "a.onnx")
+    assert "did not make" in refusal("export a.bvgg -o a.onnx")
 
 
 def test_a_model_behind_a_link_in_an_output_folder_stays(refusal):

@@ -19,6 +19,7 @@ from bitvgg_golden.model import identity_table
 from bitvgg_golden.requantizer import Reach
 
 from ...compiler.lower import in_lowest_terms
+from ...export_seal import sealed
 from ...importing.probes import probe_images, probe_values
 from ...lowering.fitting import FLOAT32_INTEGERS, are_plain_scores
 from ..executor import Executor
@@ -51,7 +52,7 @@ def export_model(model: Model, path: str | Path, *, float_scores: bool = False) 
 
 def save_graph(graph: ModelProto, path: str | Path) -> None:
     with atomic_write(path) as file:
-        file.write(graph.SerializeToString())
+        file.write(sealed(graph.SerializeToString()))
 
 
 def build_graph(model: Model, float_scores: bool = False) -> ModelProto:
