@@ -13,7 +13,11 @@ from .camera import FOOTPRINT, TALLEST, Camera, lattice, outline, silhouette_of
 from .plates import WellGrid, pour
 from .scenery import BLACK, WHITE, circle, covered, draw_glints, fill, stroke, translucent, turned
 
-LID_SHARE, FILLED_SHARE, GLOWING_SHARE, MILKY_SHARE = 0.3, 0.35, 0.08, 0.3
+LID_SHARE, FILLED_SHARE, GLOWING_SHARE = 0.3, 0.35, 0.08
+# Plates for storage and PCR have 96 wells.
+MILKY_SHARE, MILKY_SHARE_OF_96 = 0.2, 0.55
+# Of the milky plates: those whose wells stand free, with the ground showing between them.
+CHIMNEY_SHARE = 0.6
 _GLOWS = ((225, 255, 120), (120, 255, 140), (150, 190, 255), (255, 150, 90))
 
 
@@ -34,12 +38,14 @@ def draw_hazy_plate(scene: Array, layout: WellGrid, rng: Generator, camera: Came
     openings, bottoms, body = (covered(scene, shapes) for shapes in (rims, floors, silhouette[None]))
     edges = _edges(scene, camera, np.stack([base, deck]), rims, height, rng)
     walls = cv2.absdiff(openings, bottoms)
-    depth = rng.uniform(0.02, 0.25) * body + rng.uniform(0, 0.5) * cv2.subtract(body, openings).clip(0)
-    depth += rng.uniform(0.1, 1) * walls + rng.uniform(0.2, 1) * edges
-    # Polypropylene is milky: all of it is nearly white, but for a dot at the bottom of each well.
-    is_milky = rng.random() < MILKY_SHARE
-    if is_milky:
-        depth += rng.uniform(0.1, 0.5) * body
+    depth = rng.uniform(0.02, 0.25) * body + rng.uniform(0.1, 1) * walls + rng.uniform(0.2, 1) * edges
+    # Polypropylene is milky: wherever it is thick, it is nearly white.
+    is_milky = rng.random() < (MILKY_SHARE_OF_96 if layout.rows == 8 else MILKY_SHARE)
+    if is_milky and rng.random() < CHIMNEY_SHARE:
+        depth += _chimneys(scene, camera, centres, ring, layout, height, rng)
+    else:
+        depth += rng.uniform(0, 0.5) * cv2.subtract(body, openings).clip(0)
+        depth += is_milky * rng.uniform(0.1, 0.5) * body
     haze = rng.uniform(170 if is_milky else 90, 255) * rng.normal(1, 0.04, 3)
     through = cv2.exp(-np.exp(rng.uniform(-0.9, 1) + is_milky * 0.6).item() * depth)
     scene[:] = cv2.blendLinear(scene, np.full_like(scene, haze.clip(0, 255)), through, 1 - through)
@@ -57,6 +63,17 @@ def draw_hazy_plate(scene: Array, layout: WellGrid, rng: Generator, camera: Came
                 fill(canvas, floor, glow)
     draw_glints(scene, rims if rng.random() < 0.6 else floors, camera.scale, rng)
     return Box.within(scene, *silhouette.min(0), *silhouette.max(0))
+
+
+def _chimneys(
+    scene: Array, camera: Camera, centres: Array, ring: Array, layout: WellGrid, height: float, rng: Generator
+) -> Array:
+    """The depth of thick tubes that nearly touch, and of the frame around them."""
+    outer = min(layout.pitch * rng.uniform(0.88, 0.99), layout.diameter + 3) / layout.diameter
+    inner = 1 - rng.uniform(0.5, 3) / layout.diameter
+    tubes, bores = (covered(scene, camera(centres + ring * size, height - 4)) for size in (outer, inner))
+    frame, field = (covered(scene, camera(outline(inset), height)[None]) for inset in (1, rng.uniform(5, 8)))
+    return np.asarray(rng.uniform(0.5, 1.5) * (tubes - bores) + rng.uniform(0.1, 0.7) * (frame - field))
 
 
 def _edges(

@@ -11,10 +11,14 @@ from bitvgg_golden.maps import Array
 from .scenery import photographed
 
 TINTED_SHARE = 0.08
+# A large photograph that is shrunk to the frame keeps hardly any blur.
+CRISP_SHARE, CRISP_BLUR = 0.25, 0.45
 
 
 def taken(scene: Array, rng: Generator, is_dim: bool) -> Array:
-    return _compressed(_developed(photographed(_shaken(scene, rng), rng), rng, is_dim), rng)
+    is_crisp = rng.random() < CRISP_SHARE
+    seen = photographed(scene, rng, CRISP_BLUR) if is_crisp else photographed(_shaken(scene, rng), rng)
+    return _compressed(_developed(seen, rng, is_dim), rng)
 
 
 def _shaken(scene: Array, rng: Generator) -> Array:

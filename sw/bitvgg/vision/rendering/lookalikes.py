@@ -24,8 +24,11 @@ from .scenery import (
     turned,
 )
 
-DARK_SHARE = 0.25
-_RACK_COLOURS = ((25, 25, 28), (40, 90, 200), (230, 200, 40), (60, 160, 90), (200, 50, 50), (225, 225, 225))
+DARK_SHARE, BOXED_SHARE = 0.25, 0.5
+_RACK_COLOURS = (
+    *((25, 25, 28), (225, 225, 225), (40, 90, 200), (230, 200, 40), (60, 160, 90), (200, 50, 50)),
+    *((90, 190, 60), (235, 130, 40), (120, 70, 160)),
+)
 _TIP_COLOURS = (
     (235, 235, 230),
     (235, 235, 230),
@@ -40,6 +43,8 @@ def draw_tip_rack(scene: Array, camera: Camera, rng: Generator) -> None:
     """The 8×12 grid of a 96-well plate, but of narrow collars that stand on a tall box, with some gone."""
     height = rng.uniform(25, 60)
     _draw_block(scene, camera, height, rng)
+    if rng.random() < BOXED_SHARE:  # A refill lies in a box of another colour.
+        stroke(scene, camera(outline(2), height)[None], _rack_colour(rng), camera.scale * rng.uniform(2, 5))
     centres = lattice(12, 8) * 9
     holes = camera(centres[:, None] + circle(10) * rng.uniform(1.6, 2.7), height)
     _fill_all(scene, holes, BLACK, rng.uniform(0.5, 0.9))

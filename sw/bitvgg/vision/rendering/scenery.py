@@ -97,15 +97,15 @@ def bench(rng: Generator) -> Array:
     return scene
 
 
-def photographed(scene: Array, rng: Generator) -> Array:
-    """`scene` under uneven light and glare, through a soft lens and a noisy sensor."""
+def photographed(scene: Array, rng: Generator, softest: float = 1.4) -> Array:
+    """`scene` under uneven light and glare, blurred by up to `softest` pixels, on a noisy sensor."""
     for _ in range(rng.integers(3)):
         with translucent(scene, rng.uniform(0.15, 0.8), blur=rng.uniform(5, 50)) as canvas:
             patch = turned(circle() * rng.uniform(8, (140, 45)), rng.uniform(0, np.pi))
             fill(canvas, patch + rng.uniform(0, (WIDTH, HEIGHT)), WHITE)
     light = rng.uniform(0.6, 1.15) * rng.normal(1, 0.1, (3, 4, 1)) * rng.normal(1, 0.04, 3)
     light = cv2.resize((128 * light).clip(0, 255).astype(np.uint8), (WIDTH, HEIGHT))
-    scene = cv2.GaussianBlur(cv2.multiply(scene, light, scale=1 / 128), (5, 5), rng.uniform(0.3, 1.4))
+    scene = cv2.GaussianBlur(cv2.multiply(scene, light, scale=1 / 128), (5, 5), rng.uniform(0.3, softest))
     reach = rng.integers(1, 9)
     return cv2.add(scene, rng.integers(-reach, reach + 1, scene.shape, np.int8), dtype=cv2.CV_8U)
 
