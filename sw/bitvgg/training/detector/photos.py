@@ -1,11 +1,12 @@
-"""The labelled photographs of a run, the training ones shrunk and held in memory."""
+"""The labelled photographs of a run, the training ones shrunk and kept at hand."""
 
 from __future__ import annotations
 
 import hashlib
 import itertools
-from collections.abc import Sequence
-from dataclasses import dataclass
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,7 @@ from ..recipe import Recipe
 
 # Held larger than the input, so that a view which zooms in is as sharp as a photograph would be.
 DETAIL = 1.5
-MAX_BYTES = 8 * 2**30
+MAX_BYTES = 32 * 2**30
 MAX_CLASSES = 200
 # A class is warned of when this share of its boxes is narrower than a cell.
 SMALL_SHARE = 0.1
@@ -79,7 +80,7 @@ def load_photographs(recipe: Recipe, folder: Path) -> Photographs:
     if unseen := [name for name in album.class_names if _is_object(name) and name not in classes]:
         album.notes.append(f"no training photograph shows {', '.join(unseen)}")
     shrinking = progress_bar(photos, "shrinking", unit="photo", delay=2, leave=False)
-    return Photographs(album, classes, [_example(photo, classes, shape) for photo in shrinking])
+    return Photographs(album, classes, _mapped(_example(photo, classes, shape) for photo in shrinking))
 
 
 def small_box_warnings(photographs: Photographs, recipe: Recipe, cell: float) -> list[str]:
@@ -102,12 +103,24 @@ def small_box_warnings(photographs: Photographs, recipe: Recipe, cell: float) ->
 def _check_size(photos: Sequence[Photo], shape: Shape) -> None:
     sizes = (_held_size(*upright_size(photo.path), shape) for photo in photos)
     for count, total in enumerate(itertools.accumulate(3 * width * height for width, height in sizes)):
-        require(total <= MAX_BYTES, f"{len(photos):,} training photographs pass 8 GiB; use --limit {count}")
+        require(total <= MAX_BYTES, f"{len(photos):,} training photographs pass 32 GiB; use --limit {count}")
 
 
 def _held_size(width: int, height: int, shape: Shape) -> tuple[int, int]:
     fitted = fitting_size(width, height, shape)
     return min((width, height), (round(DETAIL * fitted[0]), round(DETAIL * fitted[1])))
+
+
+def _mapped(examples: Iterable[Example]) -> list[Example]:
+    """The pixels move to a temporary file, so that they need not all fit in memory."""
+    placed = []
+    with tempfile.TemporaryFile() as file:
+        for example in examples:
+            placed.append((replace(example, pixels=np.empty(0)), example.pixels.shape, file.tell()))
+            file.write(example.pixels.tobytes())
+        file.flush()
+        pixels = np.memmap(file, np.uint8, "r")
+    return [replace(one, pixels=np.ndarray(shape, np.uint8, pixels, at)) for one, shape, at in placed]
 
 
 def _is_object(label: str) -> bool:
