@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -132,10 +132,11 @@ class Loop(ABC, Generic[_Network]):
         entropy = [settings.seed, len(self.earlier) + epoch]
         torch.manual_seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
         totals = torch.zeros(2, device=self.device)
-        for step, batch in enumerate(self._batches(epoch), epoch * self.steps_per_epoch):
-            self._set_rates(step)
-            totals += self._step(*(part.to(self.device) for part in batch))
-            after_step()
+        with closing(self._steps(epoch)) as steps:
+            for step in range(epoch * self.steps_per_epoch, (epoch + 1) * self.steps_per_epoch):
+                self._set_rates(step)
+                totals += next(steps)
+                after_step()
         loss, correct_share = (totals / self.steps_per_epoch).tolist()
         if not math.isfinite(loss):
             raise BitvggError(f"training diverged in epoch {epoch + 1}; lower the learning rates")
@@ -163,16 +164,27 @@ class Loop(ABC, Generic[_Network]):
     def _kernels(self) -> AbstractContextManager[None]:
         return self.network.integer_kernels() if self.int8 else nullcontext()
 
-    def _step(self, pixels: Tensor, *wanted: Tensor) -> Tensor:
-        """Learn from one batch; return its loss and the share of it classified correctly."""
+    def _steps(self, epoch: int) -> Generator[Tensor, None, None]:
+        for batch in self._batches(epoch):
+            yield self._step(*(part.to(self.device) for part in batch))
+
+    def _step(self, *batch: Tensor) -> Tensor:
+        outcome = self._backward(*batch)
+        self._move_weights()
+        return outcome
+
+    def _move_weights(self) -> None:
+        for optimizer in self.optimizers:
+            optimizer.step()
+
+    def _backward(self, pixels: Tensor, *wanted: Tensor) -> Tensor:
+        """Find a batch's gradients; return its loss and the share of it classified correctly."""
         self.network.train()
         with self._kernels(), torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
             output = self.network(pixels)
         loss, correct_share = self._loss(output, *wanted)
         self.network.zero_grad()
         torch.autograd.backward(loss)
-        for optimizer in self.optimizers:
-            optimizer.step()
         return torch.stack([loss.detach(), correct_share])
 
     @torch.no_grad()

@@ -40,7 +40,7 @@ MAX_RECIPE_BYTES = 2**16
 # The first release of their table had none of these. See `Recipe.stored`.
 LATER_SETTINGS = {
     "network": ("weight_bits", "strides", "pools", "shortcuts"),
-    "detector": ("edge_filters", "hard_share", "quarter_turns"),
+    "detector": ("edge_filters", "hard_share", "quarter_turns", "processes"),
 }
 EDGE_FILTERS = 32
 STAGE_TABLES = ("dropout", "augmentation", "training")
@@ -180,6 +180,7 @@ class DetectorSettings(_Table):
     edge_filters: bool = False
     hard_share: Annotated[float, Field(ge=0, le=1)] = 0
     quarter_turns: bool = False
+    processes: Annotated[int, Field(ge=1, le=64)] = 1
 
 
 class Stage(_Table):
@@ -238,6 +239,13 @@ class Recipe(_Table):
             (
                 not any(one.augmentation.shift for one in self.by_stage()),
                 "no augmentation.shift: its views move",
+            ),
+            (
+                all(
+                    min(one.training.batch_size, self.detector.views) >= 2 * self.detector.processes
+                    for one in self.by_stage()
+                ),
+                "two views in a batch for each of its detector.processes",
             ),
             (
                 not self.detector.edge_filters

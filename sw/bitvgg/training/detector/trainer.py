@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterator
 from functools import partial
 from random import Random
 from typing import Any
@@ -13,6 +12,7 @@ import torch
 from torch import Tensor
 
 from bitvgg_golden import Model
+from bitvgg_golden.maps import Array
 
 from ...pictures.images import read_image
 from ...pictures.letterbox import covered_size, letterboxed
@@ -27,6 +27,7 @@ from . import edge_filters
 from .loss import detection_loss, targets_of
 from .network import DetectorNetwork, cell_pixels, with_new_classes
 from .photos import Photographs
+from .processes import mean_gradients
 from .views import Views
 
 # How many views the normalisation statistics are measured on, unless an epoch has fewer.
@@ -57,6 +58,8 @@ class DetectorTrainer(Loop[UnitNetwork]):
         super().__init__(recipe, build, recipe.detector.views, None if isinstance(start, Model) else start)
         if self.model and edge_filters.starts_with_edge_filters(self.model):
             edge_filters.hold(self.network.layers[0])
+        # CUDA does not survive a fork.
+        self._processes = 1 if torch.cuda.is_available() else recipe.detector.processes
         self._views = Views(photographs.train, recipe)
         if isinstance(start, DetectorTrainer):
             self._views.subjects.hardness[:] = start._views.subjects.hardness
@@ -70,25 +73,35 @@ class DetectorTrainer(Loop[UnitNetwork]):
             sample = torch.cat(list(self._statistics_batches(final=False))).to(self.device)
             self.network.start(sample, is_new)
 
-    def _batches(self, epoch: int) -> Iterator[tuple[Tensor, ...]]:
-        rng = Random(f"{self.recipe.training.seed} {len(self.earlier) + epoch}")
+    def _steps(self, epoch: int) -> Generator[Tensor, None, None]:
         self._views.subjects.begin_epoch()
-        # Each batch is drawn while the network learns from the one before.
-        with ThreadPoolExecutor(1) as painter:
-            coming = painter.submit(self._batch, rng)
-            for _ in range(self.steps_per_epoch - 1):
-                ready, coming = coming, painter.submit(self._batch, rng)
-                yield ready.result()
-            yield coming.result()
+        if self._processes == 1:
+            yield from super()._steps(epoch)
+            return
+        learning = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
+        parts = [partial(self._part_of_batches, epoch, number) for number in range(self._processes)]
+        for reports in mean_gradients(learning, parts):
+            for _, errors in reports:
+                self._views.subjects.note(*errors)
+            self._move_weights()
+            yield torch.tensor(np.mean([outcome for outcome, _ in reports], axis=0))
 
-    def _batch(self, rng: Random) -> tuple[Tensor, ...]:
-        views = [self._views.draw(rng) for _ in range(self.batch_size)]
-        examples = [(view.pixels, *targets_of(view, self._cell)) for view in views]
-        return tuple(torch.from_numpy(np.stack(parts)) for parts in zip(*examples, strict=True))
+    def _part_of_batches(self, epoch: int, part: int) -> Iterator[tuple[Array, tuple[Array, Array]]]:
+        torch.manual_seed(torch.initial_seed() + part)
+        for batch in self._batches(epoch, part):
+            yield self._backward(*batch).numpy(), self._errors
+
+    def _batches(self, epoch: int, part: int = 0) -> Iterator[tuple[Tensor, ...]]:
+        rng = Random(f"{self.recipe.training.seed} {len(self.earlier) + epoch}" + "+" * part)
+        for _ in range(self.steps_per_epoch):
+            views = [self._views.draw(rng) for _ in range(part, self.batch_size, self._processes)]
+            examples = [(view.pixels, *targets_of(view, self._cell)) for view in views]
+            yield tuple(torch.from_numpy(np.stack(parts)) for parts in zip(*examples, strict=True))
 
     def _loss(self, output: Tensor, *wanted: Tensor) -> tuple[Tensor, Tensor]:
         loss = detection_loss(output, *wanted, label_smoothing=self.recipe.training.label_smoothing)
-        self._views.subjects.note(loss.subjects.cpu().numpy(), loss.errors.cpu().numpy())
+        self._errors = loss.subjects.cpu().numpy(), loss.errors.cpu().numpy()
+        self._views.subjects.note(*self._errors)
         return loss.total, loss.named_share
 
     def state_dict(self) -> dict[str, Any]:
