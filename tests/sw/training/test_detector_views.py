@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from bitvgg.pictures.boxes import Box
+from bitvgg.pictures.images import read_image
 from bitvgg.training.detector.loss import detection_loss, targets_of
 from bitvgg.training.detector.network import cell_pixels
 from bitvgg.training.detector.photos import Example, load_photographs, small_box_warnings
@@ -97,6 +98,16 @@ def test_background_boxes_become_decoys(tmp_path):
     photographs = load_photographs(RECIPE, photos)
     assert photographs.classes == (BLUE_LABEL,)
     assert set(Subjects(photographs.train, RECIPE.detector).classes) == {DECOY, 0}
+
+
+def test_photographs_of_several_sizes_keep_their_own_pixels(tmp_path):
+    for number, path in enumerate(write_discs(tmp_path, 8).glob("*.png")):
+        save(path.with_name(f"wide-{path.name}"), np.tile(read_image(path), (1, 2, 1))[number:])
+        path.with_name(f"wide-{path.stem}.xml").write_text("<annotation></annotation>")
+    photographs = load_photographs(RECIPE.changed(training={"validation_share": 0.4}), tmp_path)
+    assert len({example.pixels.shape for example in photographs.train}) > 2
+    for photo, example in zip(photographs.album.of_split("train"), photographs.train, strict=True):
+        assert np.array_equal(example.pixels, read_image(photo.path))
 
 
 def test_too_many_pixels_are_refused_with_the_number_that_fit(tmp_path, monkeypatch):

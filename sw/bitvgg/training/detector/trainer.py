@@ -79,20 +79,19 @@ class DetectorTrainer(Loop[UnitNetwork]):
             yield from super()._steps(epoch)
             return
         learning = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
-        parts = [partial(self._part_of_batches, epoch, number) for number in range(self._processes)]
-        for reports in mean_gradients(learning, parts):
+        parts = [self._batches(epoch, part) for part in range(self._processes)]
+        for reports in mean_gradients(learning, self._report, parts):
             for _, errors in reports:
                 self._views.subjects.note(*errors)
             self._move_weights()
             yield torch.tensor(np.mean([outcome for outcome, _ in reports], axis=0))
 
-    def _part_of_batches(self, epoch: int, part: int) -> Iterator[tuple[Array, tuple[Array, Array]]]:
-        torch.manual_seed(torch.initial_seed() + part)
-        for batch in self._batches(epoch, part):
-            yield self._backward(*batch).numpy(), self._errors
+    def _report(self, batch: tuple[Tensor, ...]) -> tuple[Array, tuple[Array, Array]]:
+        return self._backward(*batch).numpy(), self._errors
 
     def _batches(self, epoch: int, part: int = 0) -> Iterator[tuple[Tensor, ...]]:
         rng = Random(f"{self.recipe.training.seed} {len(self.earlier) + epoch}" + "+" * part)
+        torch.manual_seed(torch.initial_seed() + part)
         for _ in range(self.steps_per_epoch):
             views = [self._views.draw(rng) for _ in range(part, self.batch_size, self._processes)]
             examples = [(view.pixels, *targets_of(view, self._cell)) for view in views]
