@@ -40,10 +40,10 @@ MAX_RECIPE_BYTES = 2**16
 # The first release of their table had none of these. See `Recipe.stored`.
 LATER_SETTINGS = {
     "network": ("weight_bits", "strides", "pools", "shortcuts"),
-    "detector": ("edge_filters", "hard_share", "quarter_turns", "processes"),
+    "detector": ("edge_filters", "hard_share", "quarter_turns", "processes", "large_box_weight"),
 }
 EDGE_FILTERS = 32
-STAGE_TABLES = ("dropout", "augmentation", "training")
+STAGE_TABLES = ("dropout", "augmentation", "training", "detector")
 PRESET_FOLDER = Path(__file__).parent / "presets"
 
 
@@ -177,6 +177,7 @@ class DetectorSettings(_Table):
     mosaic: Annotated[float, Field(ge=0, le=1)] = 0.75
     colour: Share = 0.3
     large_bias: Annotated[float, Field(ge=0, le=4)] = 0
+    large_box_weight: Annotated[float, Field(ge=0, le=2)] = 0
     edge_filters: bool = False
     hard_share: Annotated[float, Field(ge=0, le=1)] = 0
     quarter_turns: bool = False
@@ -187,6 +188,7 @@ class Stage(_Table):
     dropout: Dropout = Dropout()
     augmentation: Augmentation = Augmentation()
     training: Training = Training()
+    detector: DetectorSettings | None = None
 
 
 class Recipe(_Table):
@@ -204,7 +206,10 @@ class Recipe(_Table):
         """A stage takes what it does not set from the tables at the top."""
 
         def filled(stage: Stage, name: str) -> Any:
-            return info.data[name].model_copy(update=getattr(stage, name).model_dump(exclude_unset=True))
+            top, own = info.data[name], getattr(stage, name)
+            if own and not top:
+                raise ValueError(f"a stage sets {name}, but the recipe has no [{name}]")
+            return top.model_copy(update=own.model_dump(exclude_unset=True)) if own else top
 
         tables = [name for name in STAGE_TABLES if name in info.data]
         return tuple(Stage(**{name: filled(stage, name) for name in tables}) for stage in stages)
@@ -220,6 +225,8 @@ class Recipe(_Table):
             for name in ("limit", "validation_share"):
                 if getattr(stage.training, name) != getattr(self.training, name):
                     raise ValueError(f"all stages share their images; set {name} under [training]")
+            if stage.detector and self.detector and stage.detector.edge_filters != self.detector.edge_filters:
+                raise ValueError("all stages share their first layer; set edge_filters under [detector]")
         return self
 
     @model_validator(mode="after")
@@ -242,8 +249,9 @@ class Recipe(_Table):
             ),
             (
                 all(
-                    min(one.training.batch_size, self.detector.views) >= 2 * self.detector.processes
+                    min(one.training.batch_size, one.detector.views) >= 2 * one.detector.processes
                     for one in self.by_stage()
+                    if one.detector
                 ),
                 "two views in a batch for each of its detector.processes",
             ),

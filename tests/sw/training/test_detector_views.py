@@ -136,10 +136,10 @@ def loss_of(cells, targets):
     return judged(cells, targets).total.item()
 
 
-def judged(cells, targets):
+def judged(cells, targets, **options):
     output = cells.reshape(16, 2, 20, 2, -1).transpose(1, 3, 4, 0, 2).reshape(1, -1, 16, 20)
     wanted = (torch.from_numpy(part[None]) for part in targets)
-    return detection_loss(torch.from_numpy(output), *wanted, label_smoothing=0)
+    return detection_loss(torch.from_numpy(output), *wanted, label_smoothing=0, **options)
 
 
 def test_the_output_with_no_loss_decodes_to_the_boxes():
@@ -149,6 +149,14 @@ def test_the_output_with_no_loss_decodes_to_the_boxes():
     assert {one.box: int(one.label) for one in found} == {box: at % 2 for at, box in enumerate(BOXES)}
     assert loss_of(cells, targets) < 1e-4
     assert all(loss_of(cells + 25 * np.eye(7)[channel], targets) > 0.1 for channel in range(7))
+
+
+@pytest.mark.parametrize(("box", "factor"), [((8, 8, 32, 32), 1), ((8, 8, 200, 56), 8)])
+def test_only_a_large_box_weighs_more_by_its_length(box, factor):
+    targets = targets_of(view_of([box]), 8)
+    cells = ideal_cells(targets) + np.eye(7)[4]
+    plain, weighted = (judged(cells, targets, large_box_weight=power).total.item() for power in (0, 1.5))
+    assert weighted == pytest.approx(factor * plain, rel=1e-3)
 
 
 def test_a_decoy_gets_no_box_and_takes_none_from_an_object_on_it():

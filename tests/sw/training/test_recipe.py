@@ -65,6 +65,9 @@ def test_a_file_saved_on_windows_and_typed_in_capitals_is_read(tmp_path):
         ("[[stages]]\n[[stages]]\ntraining.epochs = 0", r"stages\[2\].training.epochs: must be .*, not 0"),
         ("[[stages]]\nnetwork.bits = 4", r"stages\[1\].network: no such setting; choose from dropout"),
         ("[[stages]]\ntraining.limit = 9", r"set limit under \[training\]"),
+        ("[[stages]]\ndetector.views = 9", r"the recipe has no \[detector\]"),
+        ("[detector]\n[[stages]]\ndetector.edge_filters = true", r"set edge_filters under \[detector\]"),
+        ("[detector]\n[[stages]]\ndetector.view = 9", r"stages\[1\].detector.view: no such setting"),
         ("[stages]\nepochs = 1", r"stages: must be tables under the heading \[\[stages\]\]"),
         ("[training]\nepochs = 0\n[[stages]]", "training.epochs"),
         ("", "no settings"),
@@ -75,6 +78,12 @@ def test_a_file_saved_on_windows_and_typed_in_capitals_is_read(tmp_path):
 def test_a_mistake_is_named(tmp_path, text, message):
     with pytest.raises(BitvggError, match=f"net.toml.*{message}"):
         load_recipe(written(tmp_path, text))
+
+
+def test_a_stage_overrides_a_detectors_settings():
+    first, second = (stage.detector for stage in load_recipe("plate-finder-v2").by_stage())
+    assert first.large_box_weight == 0
+    assert second == first.model_copy(update={"large_bias": 2, "large_box_weight": 1.5})
 
 
 def test_a_stage_takes_the_rest_from_the_top_and_an_override_reaches_every_stage(tmp_path):

@@ -77,7 +77,9 @@ def targets_of(view: View, cell: float) -> Targets:
     return Targets(presence, presence_weights, boxes, view.classes[owners], weights, view.numbers[owners])
 
 
-def detection_loss(output: Tensor, *targets: Tensor, label_smoothing: float) -> Loss:
+def detection_loss(
+    output: Tensor, *targets: Tensor, label_smoothing: float, large_box_weight: float = 0
+) -> Loss:
     presence, presence_weights, boxes, classes, object_weights, numbers = targets
     cells = output.float().unflatten(1, (CELLS_ACROSS, CELLS_ACROSS, -1)).permute(0, 4, 1, 5, 2, 3)
     cells = cells.reshape(*presence.shape, -1)
@@ -92,6 +94,7 @@ def detection_loss(output: Tensor, *targets: Tensor, label_smoothing: float) -> 
     misplaced = nn.functional.smooth_l1_loss(
         said[:, PRESENCE + 1 : CLASSES.start], boxes[near], reduction="none", beta=SMALL_BOX_ERROR
     )
+    misplaced = misplaced * (large_box_weight * boxes[near][:, 2:].amax(1, keepdim=True).relu()).exp()
     # Decoys are a class ahead of the others. A softmax minds only differences, so its logit can stay 0.
     names, wanted = nn.functional.pad(said[:, CLASSES], (1, 0)), classes - DECOY
     misnamed = nn.functional.cross_entropy(names, wanted, reduction="none", label_smoothing=label_smoothing)

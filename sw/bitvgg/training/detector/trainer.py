@@ -98,7 +98,9 @@ class DetectorTrainer(Loop[UnitNetwork]):
             yield tuple(torch.from_numpy(np.stack(parts)) for parts in zip(*examples, strict=True))
 
     def _loss(self, output: Tensor, *wanted: Tensor) -> tuple[Tensor, Tensor]:
-        loss = detection_loss(output, *wanted, label_smoothing=self.recipe.training.label_smoothing)
+        assert self.recipe.detector
+        smoothing, large = self.recipe.training.label_smoothing, self.recipe.detector.large_box_weight
+        loss = detection_loss(output, *wanted, label_smoothing=smoothing, large_box_weight=large)
         self._errors = loss.subjects.cpu().numpy(), loss.errors.cpu().numpy()
         self._views.subjects.note(*self._errors)
         return loss.total, loss.named_share
