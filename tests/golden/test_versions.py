@@ -145,6 +145,7 @@ def test_files_stored_in_format_2_still_open_and_agree():
         ("cifar10-v2", "5e932d45bbe538c0941ab84e190fc6a8b283a334ac988bf0da7da92a71ad788a"),
         ("mnist", "a9531d2280d32da98c0cba3a2cd2e863acd4a1f075db78863226fa1c17232779"),
         ("plate-finder", "6994f448c39883caad1fff29ed67c8fe06167780e31858d0f483e8723f8133bd"),
+        ("plate-finder-v2", "f0d27d813aaa82ca50ace5655ee034cf479cf24b293fee868e1e6e4ffc1dfbc9"),
         ("plates", "07feb14e63cdf35053ad0f4f8389088eefce9230b964d5e20e8c59a88c0de77b"),
         ("svhn", "cad497d660ed53d35edbf15b395eb46ccae5234cdbe48e7bcf40a4d3119729ed"),
     ],

@@ -22,6 +22,7 @@ MOST_CYCLES = {
     ("svhn", "full"): 4_577,
     ("plates", "full"): 146_651,
     ("plate-finder", "full"): 250_235,
+    ("plate-finder-v2", "full"): 493_097,
 }
 
 NETWORKS = {

@@ -70,6 +70,18 @@ def test_an_interrupted_run_resumes_to_the_same_model(home, tmp_path, capsys, mo
     assert "differs in images" in run_refused(capsys, *command, "--data", home / "photos/test")
 
 
+def test_two_processes_learn_and_resume_to_the_same_model(home, tmp_path, capsys):
+    shared = RECIPE.replace("mosaic = 0.2", "mosaic = 0.2\nprocesses = 2")
+    command = "train", "--data", home / "photos", "--net", tmp_path / "net.toml", "-o"
+    first = "[[stages]]\n"
+    both = first + "[[stages]]\ntraining = { epochs = 1 }\n"
+    for stages, run in ((first, "broken"), (both, "broken"), (both, "whole")):
+        (tmp_path / "net.toml").write_text(shared + stages)
+        report = run_json(capsys, *command, tmp_path / run)
+    assert report["split_scores"]["test"]["mean_average_precision"] > 80
+    assert (tmp_path / "broken/model.bvgg").read_bytes() == (tmp_path / "whole/model.bvgg").read_bytes()
+
+
 @pytest.mark.parametrize("strides", ["[4, 2, 2]", "[4, 1, 2]", "[4, 4, 1]"])
 def test_fine_tuning_finds_the_cells_of_a_detector(tmp_path, strides):
     (tmp_path / "net.toml").write_text(RECIPE.replace("[4, 2, 2]", strides))
@@ -77,8 +89,9 @@ def test_fine_tuning_finds_the_cells_of_a_detector(tmp_path, strides):
     assert cell_pixels(untrained_detector(recipe, 2)) == cell_pixels(recipe.network)
 
 
-def test_fine_tuning_starts_from_the_function_of_the_shipped_detector():
-    model = load_model("plate-finder")
+@pytest.mark.parametrize("name", ["plate-finder", "plate-finder-v2"])
+def test_fine_tuning_starts_from_the_function_of_a_shipped_detector(name):
+    model = load_model(name)
     recipe = load_recipe("detector")
     network = RestoredNetwork(model, recipe.network, recipe.dropout).double()
     pixels = np.stack([letterboxed(scene(seed=seed), model.input_shape) for seed in range(2)])
@@ -92,7 +105,8 @@ def test_a_short_run_from_a_detector_keeps_what_it_knew(home, tmp_path, capsys, 
     photos = write_discs(tmp_path / "photos", 30, seed=2)
     for labels in photos.glob("*.xml") if renamed else ():
         labels.write_text(labels.read_text().replace(">red<", ">crimson<"))
-    (tmp_path / "net.toml").write_text(RECIPE.replace("views = 400", f"views = {80 if renamed else 16}"))
+    settings = "views = 80" if renamed else "views = 16\nprocesses = 2"
+    (tmp_path / "net.toml").write_text(RECIPE.replace("views = 400", settings))
     command = "train", "--data", photos, "--net", tmp_path / "net.toml", "--epochs", 1, "-o"
     afresh = run_json(capsys, *command, tmp_path / "a")
     tuned = run_json(capsys, *command, tmp_path / "b", "--from", home / "run/model.bvgg")
@@ -143,6 +157,7 @@ def test_what_does_not_suit_a_detector_is_refused(home, tmp_path, capsys):
         ("[48, 64]", "[40, 64]", "multiples of 16"),
         ('"none"', '"max"', 'pools = "none"'),
         ("zoom = 0.2", "shift = 2", "no augmentation.shift"),
+        ("mosaic = 0.2", "processes = 64", "two views in a batch for each"),
         ("mosaic = 0.2", "mosaic = 2", "detector.mosaic: must be a number (at least 0 and at most 1)"),
     ]:
         (tmp_path / "net.toml").write_text(RECIPE.replace(old, new))

@@ -85,6 +85,15 @@ def test_a_users_backgrounds_are_drawn_on_and_a_broken_one_leaves_no_scenes(tmp_
 
 def test_the_shipped_detector_finds_plates_in_unseen_scenes(tmp_path, capsys):
     run_json(capsys, "render", "-o", tmp_path, "-n", 30, "--seed", 2)
-    score = run_json(capsys, "detect", "plate-finder", tmp_path, "--score")["score"]
-    # About a deviation of so few boxes below the published figures.
-    assert score["labelled"] > 50 and score["precision"] > 78 and score["recall"] > 69
+    score = run_json(capsys, "detect", "plate-finder-v2", tmp_path, "--score")["score"]
+    # Two or three deviations of so few boxes below the published figures.
+    assert score["labelled"] > 50 and score["precision"] > 89 and score["recall"] > 83
+
+
+def test_the_shipped_detector_boxes_the_whole_of_a_plate_that_fills_the_frame(tmp_path, capsys):
+    for seed, layout in enumerate(LAYOUTS.values()):
+        picture = np.full((480, 640, 3), 60, np.uint8)
+        camera = Camera(0, np.eye(3), 400, 4.5, np.array([320, 240]))
+        box = draw_hazy_plate(picture, layout, np.random.default_rng(seed), camera)
+        (frame,) = run_json(capsys, "detect", "plate-finder-v2", save(tmp_path / "a.png", picture))["frames"]
+        assert max(box.iou(Box(*one["box"])) for one in frame["objects"]) > 0.5
