@@ -154,7 +154,10 @@ def quantized(x: Tensor, quantizer: Quantizer) -> Tensor:
     # Each pass over a map shows in the time of training, so those that change nothing are left out.
     levels = x if step == 1 else x / step
     levels = nn.functional.hardtanh(levels + offset if offset else levels, *quantizer.gradient_range)
-    codes = straight_through(levels, levels.detach().floor())
+    whole = levels.detach().floor()
+    if quantizer.bits == 8:  # bfloat16 rounds the end of that range up to 256.
+        whole = whole.clamp_(max=quantizer.top_code)
+    codes = straight_through(levels, whole)
     codes = codes - zero if zero else codes
     return codes if step == 1 else codes * step
 

@@ -95,3 +95,9 @@ def test_the_manuals_example_ends_on_the_rtl(tmp_path, monkeypatch, capsys):
     exec(example, {})
     assert len(example.splitlines()) <= 30
     assert capsys.readouterr().out.split("\n")[:2] == ["100.0% right", "RTL: [0 1 2 3]"]
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float32])
+@pytest.mark.parametrize("bits", [1, 2, 4, 8])
+def test_no_float_type_gives_a_code_above_the_top(bits, dtype):
+    assert Quantizer(bits, 1, rounding="down")(torch.tensor([300], dtype=dtype)).item() == 2**bits - 1
