@@ -89,12 +89,12 @@ def detection_loss(
     missed = missed * (logits.sigmoid() - presence).square() * presence_weights
 
     near = object_weights > 0
-    said, weights, classes = cells[near], object_weights[near], classes[near]
+    said, weights, classes, boxes = cells[near], object_weights[near], classes[near], boxes[near]
     of_objects = weights * (classes != DECOY)
     misplaced = nn.functional.smooth_l1_loss(
-        said[:, PRESENCE + 1 : CLASSES.start], boxes[near], reduction="none", beta=SMALL_BOX_ERROR
+        said[:, PRESENCE + 1 : CLASSES.start], boxes, reduction="none", beta=SMALL_BOX_ERROR
     )
-    misplaced = misplaced * (large_box_weight * boxes[near][:, 2:].amax(1, keepdim=True).relu()).exp()
+    misplaced = misplaced * (large_box_weight * boxes[:, 2:].amax(1, keepdim=True).relu()).exp()
     # Decoys are a class ahead of the others. A softmax minds only differences, so its logit can stay 0.
     names, wanted = nn.functional.pad(said[:, CLASSES], (1, 0)), classes - DECOY
     misnamed = nn.functional.cross_entropy(names, wanted, reduction="none", label_smoothing=label_smoothing)
